@@ -1,0 +1,109 @@
+package commit
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/internal/filter"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// ErrOtherDefinition reports that a stream is stored with a definition that
+// this process's does not cover.
+var ErrOtherDefinition = errors.New("the database has another definition")
+
+// Definition is what decides which events a stream applies and what they write.
+// It is stored in the cursor row, so its JSON is a storage format.
+type Definition struct {
+	Account       string                `json:"account,omitzero"`
+	Filter        filter.Filter         `json:"filter,omitzero"`
+	KnownVersions []int64               `json:"known_versions"`
+	Contracts     []quarantine.Contract `json:"contracts,omitempty"`
+	Projections   []DefinedProjection   `json:"projections"`
+	Retired       []string              `json:"retired,omitempty"`
+}
+
+// DefinedProjection identifies a projection's code.
+type DefinedProjection struct {
+	Name    string           `json:"name"`
+	Order   projection.Order `json:"order"`
+	Version string           `json:"version,omitzero"` // for SQL, its text
+}
+
+// Definition returns the part of the rules that every writer must share.
+func (r *Rules) Definition() *Definition {
+	d := &Definition{Account: r.Account, Filter: r.Filter.Sorted(), KnownVersions: r.Classifier.KnownVersions, Contracts: r.Classifier.Contracts}
+	for _, p := range r.Projections {
+		d.Projections = append(d.Projections, DefinedProjection{p.Name, p.Order, p.Version})
+	}
+	return d
+}
+
+// ReadDefinition returns a stream's stored definition, or nil if it has none.
+func ReadDefinition(ctx context.Context, db ledger.DB, stream string) (d *Definition, err error) {
+	var encoded []byte
+	err = db.QueryRow(ctx, `select definition from tidemark.horizon_cursors where stream_name = $1`, stream).Scan(&encoded)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err != nil || encoded == nil {
+		return nil, err
+	}
+	err = json.Unmarshal(encoded, &d)
+	return d, err
+}
+
+func (d *Definition) encode() []byte {
+	encoded, _ := json.Marshal(d) // fails only for text that is not UTF-8, which validation refuses
+	return encoded
+}
+
+// Digest is equal for equal definitions.
+func (d *Definition) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(d.encode())) }
+
+// Has reports whether the stream runs a projection of that name.
+func (d *Definition) Has(name string) bool {
+	return d != nil && slices.ContainsFunc(d.Projections, func(p DefinedProjection) bool { return p.Name == name })
+}
+
+// covers says how a writer with definition d falls short of the stored one.
+// Known versions may differ: a writer that knows fewer only quarantines more.
+func (d *Definition) covers(stored *Definition) error {
+	if stored == nil {
+		return errors.New("none is stored yet")
+	}
+	if d.Account != stored.Account || !reflect.DeepEqual(d.Filter, stored.Filter.Sorted()) {
+		return errors.New("its filter differs")
+	}
+	for _, p := range slices.Concat(stored.Projections, d.Projections) {
+		switch {
+		case !d.Has(p.Name):
+			return fmt.Errorf("it has the projection %q", p.Name)
+		case !stored.Has(p.Name):
+			return fmt.Errorf("it does not have the projection %q", p.Name)
+		case !slices.Contains(d.Projections, p) || !slices.Contains(stored.Projections, p):
+			return fmt.Errorf("its projection %q differs", p.Name)
+		}
+	}
+	for _, contract := range stored.Contracts {
+		i := slices.IndexFunc(d.Contracts, func(c quarantine.Contract) bool { return c.ID == contract.ID })
+		if i < 0 {
+			return fmt.Errorf("it declares the contract %s", contract.ID)
+		}
+		for _, call := range contract.Calls {
+			if !slices.ContainsFunc(d.Contracts[i].Calls, call.Equal) {
+				return fmt.Errorf("it declares version %d of %s for contract %s", call.Version, call.Function, contract.ID)
+			}
+		}
+	}
+	return nil
+}

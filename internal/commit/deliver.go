@@ -1,0 +1,160 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Delivery is a batch of items. From Horizon, it is also the claim that these
+// are all that the stream keeps above After, up to and with To.
+type Delivery struct {
+	Items []*Item
+	After int64
+	To    ledger.Position
+
+	// Backfill admits new operations behind the cursor, audited.
+	Backfill *Backfill
+	DryRun   bool
+}
+
+// Backfill is the authority for a delivery behind the cursor.
+type Backfill struct {
+	By       ledger.Intent
+	Complete bool // no account is left out, so gaps in the range close
+}
+
+// ErrCursorBehind reports that the database's cursor has not reached the start
+// of a delivery: it has lost commits, and reading must resume from its cursor.
+var ErrCursorBehind = errors.New("the database's cursor is behind what was already committed")
+
+// Commit gives every item its outcome in one transaction.
+func (w *Writer) Commit(ctx context.Context, d Delivery) error {
+	began := time.Now()
+	report := Report{Items: d.Items}
+	err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
+		if d.After > t.Cursor.Token || d.Backfill != nil && d.To.Token > t.Cursor.Token {
+			return retry.Permanent(ErrCursorBehind)
+		}
+		fresh, refused, err := judge(ctx, t, d)
+		if err != nil {
+			return err
+		}
+		if err := t.Reject(ctx, refused); err != nil {
+			return err
+		}
+		s := settlement{Transaction: t, backfill: d.Backfill != nil}
+		t.careful = t.careful || d.DryRun // there will be no COMMIT to check deferred constraints
+		if report.Evicted, err = s.run(ctx, fresh); err != nil {
+			return err
+		}
+		if d.Backfill == nil {
+			t.Cursor.Advance(d.To)
+		} else if err := d.recordBackfill(ctx, t, len(fresh)); err != nil {
+			return err
+		}
+
+		report.Cursor = t.Cursor
+		if d.DryRun || len(fresh)+len(refused) == 0 && !t.Changed() && d.Backfill == nil {
+			return ErrRollBack
+		}
+		return nil
+	})
+	if err == nil && !d.DryRun {
+		w.report(report, began)
+	}
+	return err
+}
+
+func (w *Writer) report(report Report, began time.Time) {
+	if w.OnCommit != nil {
+		report.Took = time.Since(began)
+		w.OnCommit(report)
+	}
+}
+
+// judge gives duplicates and rejections their results, and returns the rest.
+func judge(ctx context.Context, t *Transaction, d Delivery) (fresh []*Item, refused []ledger.Refused, err error) {
+	events := make([]*ledger.Event, 0, len(d.Items))
+	for _, item := range d.Items {
+		if item.Invalid == nil {
+			events = append(events, &item.Event.Event)
+		}
+	}
+	verdicts, err := t.Judge(ctx, events, d.Backfill != nil)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	fresh = make([]*Item, 0, len(events))
+	for _, item := range d.Items {
+		verdict := ledger.Verdict{Outcome: ledger.Rejected, Refusal: item.Invalid}
+		if item.Invalid == nil {
+			verdict, verdicts = verdicts[0], verdicts[1:]
+		}
+		item.Result = Result{Outcome: verdict.Outcome, Refusal: verdict.Refusal}
+		if verdict.New() {
+			fresh = append(fresh, item)
+		} else if verdict.Refusal != nil {
+			refused = append(refused, ledger.Refused{Event: &item.Event.Event, Refusal: verdict.Refusal})
+		}
+	}
+	return fresh, refused, nil
+}
+
+func (d *Delivery) recordBackfill(ctx context.Context, t *Transaction, admitted int) error {
+	if d.Backfill.Complete {
+		if err := t.Fill(ctx, d.After, d.To.Token); err != nil {
+			return err
+		}
+	}
+	if admitted == 0 {
+		return nil
+	}
+	return ledger.Audit(ctx, t.DB, t.Cursor.Stream, "backfill", d.Backfill.By, struct {
+		After    int64 `json:"after,string"`
+		Through  int64 `json:"through,string"`
+		Admitted int   `json:"admitted"`
+	}{d.After, d.To.Token, admitted})
+}
+
+// Tally counts outcomes.
+type Tally struct {
+	Applied     int64 `json:"applied"`
+	Duplicate   int64 `json:"duplicate"`
+	Quarantined int64 `json:"quarantined"`
+	Conflict    int64 `json:"conflict"`
+	Stale       int64 `json:"stale"`
+	Invalid     int64 `json:"invalid"`
+	PassedOver  int64 `json:"passedOver"`
+}
+
+// Add counts the items' results.
+func (t *Tally) Add(items []*Item) {
+	for _, item := range items {
+		switch result := item.Result; {
+		case result.Outcome == ledger.Applied:
+			t.Applied++
+		case result.Outcome == ledger.Duplicate:
+			t.Duplicate++
+		case result.Outcome == ledger.Quarantined:
+			t.Quarantined++
+		case result.Outcome != ledger.Rejected:
+			t.PassedOver++
+		case result.Refusal.Code() == ledger.CodeConflict:
+			t.Conflict++
+		case result.Refusal.Code() == ledger.CodeStale:
+			t.Stale++
+		default:
+			t.Invalid++
+		}
+	}
+}
+
+// Total is the number of deliveries.
+func (t Tally) Total() int64 {
+	return t.Applied + t.Duplicate + t.Quarantined + t.Conflict + t.Stale + t.Invalid + t.PassedOver
+}

@@ -1,0 +1,58 @@
+package commit
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// holds knows the first unresolved event of each key in a batch.
+type holds struct {
+	scope quarantine.Scope
+	heads map[string]*quarantine.Entry
+}
+
+func loadHolds(ctx context.Context, b *ledger.Batch, scope quarantine.Scope, items []*Item) (holds, error) {
+	h := holds{scope, map[string]*quarantine.Entry{}}
+	if scope == quarantine.NoHolds {
+		return h, nil
+	}
+	keys := map[string]bool{}
+	var replayed []int64
+	for _, item := range items {
+		keys[item.Key()] = true
+		if item.entry != nil {
+			replayed = append(replayed, item.entry.ID)
+		}
+	}
+	heads, err := quarantine.Heads(ctx, b, scope, slices.Collect(maps.Keys(keys)), replayed)
+	for i := range heads {
+		h.add(&heads[i])
+	}
+	return h, err
+}
+
+func (h holds) group(key string) string {
+	if h.scope == quarantine.WholeStream {
+		return ""
+	}
+	return key
+}
+
+func (h holds) add(entry *quarantine.Entry) {
+	group := h.group(entry.Key)
+	if head := h.heads[group]; h.scope != quarantine.NoHolds && (head == nil || entry.PagingToken < head.PagingToken) {
+		h.heads[group] = entry
+	}
+}
+
+// blocker returns the entry that an item must wait for, or nil.
+func (h holds) blocker(item *Item) *quarantine.Entry {
+	if head := h.heads[h.group(item.Key())]; head != nil && head.PagingToken < item.PagingToken {
+		return head
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package commit
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
+)
+
+// stepTimeout is how long a transaction may make no progress before its
+// connection is given up, beyond the time limits of its projections.
+const stepTimeout = time.Minute
+
+// Writer commits to one stream, one transaction at a time.
+type Writer struct {
+	DB     ledger.Pool
+	Rules  *Rules
+	Holder string // the process, as its leases name it
+
+	// Patience is how long faults are retried. Zero is for ever.
+	Patience time.Duration
+
+	OnFault  func(error)                           // before each retry
+	OnPanic  func(projection string, stack []byte) // a projection panicked
+	OnCommit func(Report)
+
+	id       string
+	mark     int64 // counts this writer's transactions
+	approved int64 // the version of the stored definition that Rules is known to cover
+}
+
+// Report describes a finished commit. Each item has its Result.
+type Report struct {
+	Items   []*Item
+	Evicted int64
+	Took    time.Duration
+	Cursor  ledger.Cursor
+}
+
+// Transaction is one attempt at a commit, with the stream locked.
+type Transaction struct {
+	*ledger.Batch
+	writer *Writer
+
+	// careful is set after an attempt failed on some event's account. It buys
+	// savepoints and look-ups, which other attempts do without.
+	careful  bool
+	watchdog *time.Timer
+}
+
+// ErrRollBack ends a transaction without a fault, and keeps nothing of it.
+var ErrRollBack = errors.New("nothing to commit")
+
+var errStuck = errors.New("the database did not answer in time; another session may hold the stream's lock")
+
+// Do runs work with the stream locked and its definition checked, saves the
+// cursor and commits. After a fault it starts again, so work must not carry
+// results from one call to the next.
+//
+// When the answer to a COMMIT is lost, the next attempt finds this writer's mark
+// in the database, and the results of the call that committed stand.
+func (w *Writer) Do(ctx context.Context, work func(context.Context, *Transaction) error) error {
+	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) error {
+		if err := w.approve(ctx, t.Batch); err != nil {
+			return err
+		}
+		return work(ctx, t)
+	})
+}
+
+// DoUnchecked is [Writer.Do] for work that runs no projection, and so does not
+// depend on the stream's definition.
+func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Transaction) error) error {
+	if w.id == "" {
+		w.id = rand.Text()
+	}
+	w.mark++
+	delays, began := retry.NewBackoff(20*time.Millisecond, 3*time.Second), time.Now()
+	var inDoubt, careful bool
+	for {
+		err := w.attempt(ctx, work, careful, &inDoubt)
+		_, blamed := projection.Blame(err)
+		switch {
+		case err == nil || errors.Is(err, ErrRollBack):
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case retry.IsPermanent(err) || errors.Is(err, ledger.ErrNoStream):
+			return err
+		case blamed && !careful:
+			careful = true
+			continue
+		case w.Patience > 0 && time.Since(began) > w.Patience:
+			return err
+		}
+		if w.OnFault != nil {
+			w.OnFault(err)
+		}
+		if err := delays.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transaction) error, careful bool, inDoubt *bool) error {
+	const (
+		findMark = `select exists (select from tidemark.commit_marks where writer = $1 and mark = $2)`
+		setMark  = `
+			insert into tidemark.commit_marks (writer, mark) values ($1, $2)
+			on conflict (writer) do update set mark = excluded.mark, moved_at = now()`
+	)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	t := &Transaction{writer: w, careful: careful, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
+	defer t.watchdog.Stop()
+
+	err := w.DB.Transact(ctx, func(tx ledger.Tx) (err error) {
+		if t.Batch, err = ledger.Open(ctx, tx, w.Rules.Stream, lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Holder)); err != nil {
+			return err
+		}
+		t.Distrust = careful
+		if *inDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
+			var committed bool
+			if err := tx.QueryRow(ctx, findMark, w.id, w.mark).Scan(&committed); err != nil {
+				return err
+			}
+			if committed {
+				return ErrRollBack
+			}
+			*inDoubt = false
+		}
+		if err := work(ctx, t); err != nil {
+			return err
+		}
+		var last pgx.Batch
+		last.Queue(setMark, w.id, w.mark)
+		if err := t.Save(ctx, &last); err != nil {
+			return err
+		}
+		*inDoubt = true
+		return nil
+	})
+	if err != nil && errors.Is(context.Cause(ctx), errStuck) {
+		return errStuck
+	}
+	return err
+}
+
+// Alive tells the transaction's watchdog that it is making progress, and that
+// its next step may take so much longer than usual.
+func (t *Transaction) Alive(longer time.Duration) { t.watchdog.Reset(stepTimeout + longer) }
+
+// approve refuses to write to a stream that is defined otherwise. Without it, a
+// replay from a shell could mark events applied that it never projected.
+func (w *Writer) approve(ctx context.Context, b *ledger.Batch) error {
+	if b.Cursor.Retired {
+		return retiredError(b.Cursor.Stream)
+	}
+	if w.approved != 0 && w.approved == b.Cursor.DefinitionVersion {
+		return nil
+	}
+	stored, err := ReadDefinition(ctx, b.DB, b.Cursor.Stream)
+	if err != nil {
+		return err
+	}
+	if err := w.Rules.Definition().covers(stored); err != nil {
+		return fault.Halt("%w for stream %q: %w; use the configuration that the daemon runs with", ErrOtherDefinition, b.Cursor.Stream, err)
+	}
+	w.approved = b.Cursor.DefinitionVersion
+	return nil
+}
+
+func retiredError(stream string) error {
+	return fault.Halt("stream %q is retired; remove it from the configuration, or use another name", stream)
+}
+
+// ForgetMarks deletes the marks of writers that have long been silent.
+func ForgetMarks(ctx context.Context, db ledger.DB) error {
+	_, err := db.Exec(ctx, `delete from tidemark.commit_marks where moved_at < now() - interval '1 day'`)
+	return err
+}

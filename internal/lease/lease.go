@@ -1,0 +1,77 @@
+// Package lease spreads streams over replicas, through Postgres alone.
+//
+// A lease only saves work: two processes that both believe they lead still
+// commit each operation once. That is why leases can be short.
+package lease
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+const (
+	// Term is how long a lease lasts without a renewal.
+	Term = 2 * time.Second
+	// Interval is how often leases are renewed and sought.
+	Interval = 400 * time.Millisecond
+
+	// frozenAfter is how long a writer may keep Postgres waiting in
+	// mid-transaction before the stream's leader ends its session.
+	frozenAfter = 10 * time.Second
+)
+
+// NewHolder returns a name for this process that no other has.
+func NewHolder() string {
+	host, _ := os.Hostname() // only for people to read
+	return fmt.Sprintf("%.28s/%d/%.6s", host, os.Getpid(), rand.Text())
+}
+
+// sessionPrefix begins the application_name of each of a stream's writers.
+func sessionPrefix(schema, stream string) string {
+	digest := sha256.Sum256([]byte(schema + "." + stream))
+	return fmt.Sprintf("tidemark %x ", digest[:4])
+}
+
+// Introduce returns the statement by which a transaction names its stream and
+// its process, so that a leader can find it if it freezes.
+func Introduce(schema, stream, holder string) *pgx.Batch {
+	var statements pgx.Batch
+	statements.Queue(`select set_config('application_name', $1, true)`, sessionPrefix(schema, stream)+holder)
+	return &statements
+}
+
+// Leader returns who holds a stream's lease, or "".
+func Leader(ctx context.Context, db ledger.DB, stream string) (holder string, err error) {
+	const query = `select coalesce(min(holder), '') from tidemark.stream_leases where stream_name = $1 and expires_at > clock_timestamp()`
+	err = db.QueryRow(ctx, query, stream).Scan(&holder)
+	return holder, err
+}
+
+// Lease is a stream's lease, with the last thing that a holder said of the stream.
+type Lease struct {
+	Stream string
+	Holder string
+	Live   bool
+	Report jsontext.Value
+}
+
+// All returns every stream's lease by name.
+func All(ctx context.Context, db ledger.DB) (map[string]Lease, error) {
+	leases := map[string]Lease{}
+	var l Lease
+	rows := db.Query(ctx, `select stream_name, holder, expires_at > clock_timestamp(), report from tidemark.stream_leases`)
+	_, err := pgx.ForEachRow(rows, []any{&l.Stream, &l.Holder, &l.Live, (*[]byte)(&l.Report)}, func() error {
+		leases[l.Stream] = l
+		return nil
+	})
+	return leases, err
+}

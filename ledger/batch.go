@@ -1,0 +1,120 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+)
+
+// Batch is one transaction's exclusive hold on a stream.
+type Batch struct {
+	Tx
+	Cursor Cursor // changes are written by [Batch.Save]
+
+	// Distrust makes [Batch.Judge] look up operations past the cursor too. Set it
+	// after the unique key has refused a row.
+	Distrust bool
+
+	locked Cursor
+}
+
+// Open locks a stream's cursor row until tx ends. It fails with [ErrNoStream].
+//
+// The lock goes to the server behind the statements in first, if any, so that
+// a writer's preamble costs no round trip of its own.
+func Open(ctx context.Context, tx Tx, stream string, first *pgx.Batch) (*Batch, error) {
+	if first == nil {
+		first = new(pgx.Batch)
+	}
+	b := &Batch{Tx: tx, Cursor: Cursor{Stream: stream}}
+	first.Queue(selectCursors+`where stream_name = $1 for no key update`, stream).QueryRow(b.Cursor.scan)
+	if err := tx.Send(ctx, first); err != nil {
+		return nil, err
+	}
+	b.locked = b.Cursor
+	return b, nil
+}
+
+// Changed reports whether the cursor differs from the row that was locked.
+func (b *Batch) Changed() bool { return b.Cursor != b.locked }
+
+// Row is an event with its place in the feed, which only an applied event has.
+type Row struct {
+	*Event
+	FeedPosition int64
+}
+
+func (r Row) status() Outcome {
+	if r.FeedPosition > 0 {
+		return Applied
+	}
+	return Quarantined
+}
+
+// Insert stores events that [Batch.Judge] found new.
+func (b *Batch) Insert(ctx context.Context, rows []Row) error {
+	const target = `tidemark.horizon_events
+		(stream_name, operation_id, paging_token, schema_version, feed_position, type, status, contract_id, fingerprint, payload)`
+	return b.Copy(ctx, target, func(out *Rows) {
+		for _, r := range rows {
+			out.Row(10).Text(b.Cursor.Stream).Text(r.OperationID).Bigint(r.PagingToken).Bigint(r.SchemaVersion).
+				BigintOrNull(r.FeedPosition).Text(r.Type).Text(string(r.status())).TextOrNull(r.ContractID).
+				Bytes(r.Fingerprint[:]).Bytes(r.Payload)
+		}
+	})
+}
+
+// Restate gives quarantined events a status, and for [Applied] their places in
+// the feed.
+func (b *Batch) Restate(ctx context.Context, rows []Row, status Outcome) error {
+	const update = `
+		update tidemark.horizon_events e set status = $2, feed_position = nullif(d.position, 0), recorded_at = now()
+		from unnest($3::text[], $4::bigint[]) d (id, position),
+		     lateral (select ctid from tidemark.horizon_events where stream_name = $1 and operation_id = d.id limit 1) found
+		where e.ctid = found.ctid and e.status = 'quarantined'`
+	ids, positions := make([]string, len(rows)), make([]int64, len(rows))
+	for i, r := range rows {
+		ids[i], positions[i] = r.OperationID, r.FeedPosition
+	}
+	changed, err := b.Exec(ctx, update, b.Cursor.Stream, status, ids, positions)
+	if err == nil && changed != int64(len(rows)) {
+		return fmt.Errorf("only %d of %d events are quarantined in the ledger", changed, len(rows))
+	}
+	return err
+}
+
+// Replace swaps the content of an event that was never applied.
+func (b *Batch) Replace(ctx context.Context, e *Event) error {
+	const update = `
+		update tidemark.horizon_events set type = $3, schema_version = $4, payload = $5, fingerprint = $6
+		where stream_name = $1 and operation_id = $2 and status = 'quarantined'`
+	_, err := b.Exec(ctx, update, b.Cursor.Stream, e.OperationID, e.Type, e.SchemaVersion, e.Payload, e.Fingerprint[:])
+	return err
+}
+
+// Save writes the cursor if it changed, behind the statements in first. If the
+// feed grew, it also notifies the channel "<schema>_feed" with the stream's name.
+func (b *Batch) Save(ctx context.Context, first *pgx.Batch) error {
+	const update = `
+		update tidemark.horizon_cursors
+		set paging_token = $2, anchor_token = $3, anchor_hash = $4, anchor_closed_at = $5, ledger = $6, ledger_closed_at = $7,
+		    start_token = $8, network = $9, feed_position = $10, updated_at = now()
+		where stream_name = $1`
+	if first == nil {
+		first = new(pgx.Batch)
+	}
+	c := &b.Cursor
+	if b.Changed() {
+		first.Queue(update, c.Stream, c.Token, c.Anchor.Token, c.Anchor.TransactionHash, zeronull.Timestamptz(c.Anchor.ClosedAt),
+			c.Ledger, zeronull.Timestamptz(c.LedgerClosedAt), c.Start, c.Network, c.FeedPosition)
+	}
+	if c.FeedPosition > b.locked.FeedPosition {
+		first.Queue(`select pg_notify($1, $2)`, b.schema+"_feed", c.Stream)
+	}
+	if first.Len() == 0 {
+		return nil
+	}
+	return b.Send(ctx, first)
+}

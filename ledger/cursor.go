@@ -1,0 +1,113 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+)
+
+// StreamKind says where a stream's events come from.
+type StreamKind string
+
+// The kinds of stream.
+const (
+	HorizonStream StreamKind = "horizon" // operations, in chain order
+	PushedStream  StreamKind = "pushed"  // pushed events, in any order
+	ClaimedStream StreamKind = "claimed" // a program's own calls of [Claim], in order
+)
+
+// Anchor is the last operation that a stream saw. A Horizon on the same chain
+// serves the same one under its token.
+type Anchor struct {
+	Token           int64
+	TransactionHash string
+	ClosedAt        time.Time
+}
+
+// Equal reports whether two anchors are the same operation of the same chain.
+func (a Anchor) Equal(b Anchor) bool {
+	known := a.TransactionHash != "" && b.TransactionHash != ""
+	return a.Token == b.Token && (!known || a.TransactionHash == b.TransactionHash && a.ClosedAt.Equal(b.ClosedAt))
+}
+
+// Position is how far along the chain a stream has read.
+type Position struct {
+	Token          int64 // every operation up to here has its outcome
+	Anchor         Anchor
+	Ledger         uint32    // the last ledger that was read whole
+	LedgerClosedAt time.Time // zero if the stream began after that ledger
+}
+
+// After returns the position that has read up to a token and knows no more.
+func After(token int64) Position {
+	return Position{Token: token, Ledger: uint32(max((token+1)>>32, 1) - 1)}
+}
+
+// Advance moves the position to another, in whatever respects that is further on.
+func (p *Position) Advance(to Position) {
+	p.Token = max(p.Token, to.Token)
+	if to.Anchor.Token > p.Anchor.Token && to.Token == p.Token {
+		p.Anchor = to.Anchor
+	}
+	if to.Ledger > p.Ledger {
+		p.Ledger, p.LedgerClosedAt = to.Ledger, to.LedgerClosedAt
+	}
+}
+
+// Cursor is a stream's row in horizon_cursors.
+type Cursor struct {
+	Position
+
+	Stream            string
+	Kind              StreamKind
+	Start             int64  // the token after which the stream's history begins
+	Network           string // the passphrase; empty until a Horizon stream has a position
+	DefinitionVersion int64
+	FeedPosition      int64
+	PrunedToken       int64 // nothing at or behind it can be applied again
+	PrunedPosition    int64
+	Retired           bool
+	UpdatedAt         time.Time
+}
+
+const selectCursors = `
+	select stream_name, kind, paging_token, anchor_token, anchor_hash, anchor_closed_at, ledger, ledger_closed_at,
+	       start_token, network, definition_version, feed_position, pruned_token, pruned_position,
+	       retired_at is not null, updated_at
+	from tidemark.horizon_cursors `
+
+func (c *Cursor) scan(row pgx.Row) error {
+	err := row.Scan(&c.Stream, &c.Kind, &c.Token, &c.Anchor.Token, &c.Anchor.TransactionHash,
+		(*zeronull.Timestamptz)(&c.Anchor.ClosedAt), &c.Ledger, (*zeronull.Timestamptz)(&c.LedgerClosedAt),
+		&c.Start, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.PrunedToken, &c.PrunedPosition,
+		&c.Retired, &c.UpdatedAt)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return fmt.Errorf("stream %q: %w", c.Stream, ErrNoStream)
+	}
+	return err
+}
+
+// ReadCursor returns a stream's cursor, or [ErrNoStream], without locking it.
+func ReadCursor(ctx context.Context, db DB, stream string) (Cursor, error) {
+	c := Cursor{Stream: stream}
+	err := c.scan(db.QueryRow(ctx, selectCursors+`where stream_name = $1`, stream))
+	return c, err
+}
+
+// ReadCursors returns every stream's cursor, in order of name.
+func ReadCursors(ctx context.Context, db DB) ([]Cursor, error) {
+	return pgx.CollectRows(db.Query(ctx, selectCursors+`order by stream_name`), func(row pgx.CollectableRow) (c Cursor, err error) {
+		err = c.scan(row)
+		return c, err
+	})
+}
+
+// CreateStream adds a stream's cursor row unless it exists.
+func CreateStream(ctx context.Context, db DB, stream string, kind StreamKind) error {
+	_, err := db.Exec(ctx, `insert into tidemark.horizon_cursors (stream_name, kind) values ($1, $2) on conflict do nothing`, stream, kind)
+	return err
+}

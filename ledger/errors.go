@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Code names the cause of a rejection.
+type Code string
+
+// The rejection codes.
+const (
+	CodeConflict Code = "EVENT_ID_CONFLICT"
+	CodeStale    Code = "STALE_INGESTION_EVENT"
+	CodeInvalid  Code = "INVALID_EVENT"
+)
+
+// Refusal is the reason why a delivery was rejected: a [*ConflictError], a
+// [*StaleError] or an [*InvalidError]. Delivering it again cannot help.
+type Refusal interface {
+	error
+	Code() Code
+}
+
+// ConflictError reports a known operation id that came with other content.
+type ConflictError struct {
+	OperationID string
+	Fields      []string // paths that differ; none if the first payload was pruned
+}
+
+// Code returns [CodeConflict].
+func (*ConflictError) Code() Code { return CodeConflict }
+
+func (e *ConflictError) Error() string {
+	const shown = 12
+	text := fmt.Sprintf("operation %q is already stored with other content", e.OperationID)
+	if len(e.Fields) > 0 {
+		text += "; it differs in " + strings.Join(e.Fields[:min(len(e.Fields), shown)], ", ")
+	}
+	if len(e.Fields) > shown {
+		text += " and more"
+	}
+	return text
+}
+
+// StaleError reports a new operation at or behind the stream's cursor.
+type StaleError struct {
+	OperationID string
+	Cursor      int64
+}
+
+// Code returns [CodeStale].
+func (*StaleError) Code() Code { return CodeStale }
+
+func (e *StaleError) Error() string {
+	return fmt.Sprintf("operation %q is not in the ledger, but the cursor has passed it (at %d); "+
+		"if the filter was widened or a gap accepted, admit it with `tidemark backfill`", e.OperationID, e.Cursor)
+}
+
+// InvalidError reports a delivery that is no well-formed event.
+type InvalidError struct {
+	Detail string
+}
+
+// Code returns [CodeInvalid].
+func (*InvalidError) Code() Code { return CodeInvalid }
+
+func (e *InvalidError) Error() string { return e.Detail }
+
+// ErrNoStream reports a stream that has no cursor row.
+var ErrNoStream = errors.New("no such stream in the database")

@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+)
+
+// Record is an event as the ledger holds it.
+type Record struct {
+	Event
+	Status       Outcome // Applied, Quarantined or Discarded
+	FeedPosition int64
+	RecordedAt   time.Time
+}
+
+const selectRecords = `
+	select operation_id, paging_token, type, schema_version, contract_id, payload, fingerprint, status, feed_position, recorded_at
+	from tidemark.horizon_events where stream_name = $1 `
+
+func readRecords(ctx context.Context, db DB, query string, args ...any) (records []Record, err error) {
+	var r Record
+	fields := []any{&r.OperationID, &r.PagingToken, &r.Type, &r.SchemaVersion, (*zeronull.Text)(&r.ContractID), &r.Payload,
+		&r.Fingerprint, (*string)(&r.Status), (*zeronull.Int8)(&r.FeedPosition), &r.RecordedAt}
+	_, err = pgx.ForEachRow(db.Query(ctx, query, args...), fields, func() error {
+		records = append(records, r)
+		return nil
+	})
+	return records, err
+}
+
+// Find returns those of the operations that are in the ledger.
+func Find(ctx context.Context, db DB, stream string, operationIDs ...string) ([]Record, error) {
+	const query = `select r.* from unnest($2::text[]) d (id), lateral (` + selectRecords + `and operation_id = d.id limit 1) r`
+	return readRecords(ctx, db, query, stream, operationIDs)
+}
+
+// Page selects records in order of paging token, and of id among equals.
+type Page struct {
+	AfterToken int64
+	AfterID    string // if set, records at AfterToken with a greater id are included
+	Through    int64  // the last token
+	Limit      int
+}
+
+// Next returns the page that follows a record.
+func (p Page) Next(last *Event) Page {
+	p.AfterToken, p.AfterID = last.PagingToken, last.OperationID
+	return p
+}
+
+const inPage = `
+	and paging_token between $2 and $4 and (paging_token > $2 or $3 <> '' and operation_id > $3)
+	order by paging_token, operation_id limit $5`
+
+// Read returns a page of a stream's records.
+func Read(ctx context.Context, db DB, stream string, p Page) ([]Record, error) {
+	return readRecords(ctx, db, selectRecords+inPage, stream, p.AfterToken, p.AfterID, p.Through, p.Limit)
+}
+
+// History returns a page of a contract's applied pushed events.
+func History(ctx context.Context, db DB, stream, contractID string, p Page) ([]Record, error) {
+	const query = selectRecords + `and contract_id = $6 and status = 'applied'` + inPage
+	return readRecords(ctx, db, query, stream, p.AfterToken, p.AfterID, p.Through, p.Limit, contractID)
+}

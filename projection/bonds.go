@@ -1,0 +1,59 @@
+package projection
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// BondFunction is the function whose declared calls [Bonds] reads. Each of its
+// versions must name the arguments identity, amount and duration.
+const BondFunction = "create_bond"
+
+// Bonds fills the tables bonds and identities from declared calls of create_bond.
+//
+// It is also the model of a projection that keeps state and yet takes events in
+// any order: each identity remembers the chain positions of its first and last
+// bond, and a bond changes only what its own position entitles it to.
+func Bonds() Projection { return builtIn("bonds", applyBonds, "bonds", "identities") }
+
+func applyBonds(ctx context.Context, tx ledger.Tx, batch Batch) error {
+	const record = `
+		with added as (
+			insert into tidemark.bonds (stream_name, operation_id, paging_token, contract_id, identity, amount, duration, closed_at)
+			select $1, * from unnest($2::text[], $3::bigint[], $4::text[], $5::text[],
+			                         $6::text[]::numeric[], $7::text[]::numeric[], $8::timestamptz[])
+			returning *
+		)
+		insert into tidemark.identities as old (stream_name, address, bonded_amount, bond_duration, bond_start, first_token, last_token)
+		select distinct on (identity) stream_name, identity, amount, duration,
+		       first_value(closed_at) over chain, first_value(paging_token) over chain, paging_token
+		from added
+		window chain as (partition by identity order by paging_token)
+		order by identity, paging_token desc
+		on conflict (stream_name, address) do update set
+			bonded_amount = case when excluded.last_token > old.last_token then excluded.bonded_amount else old.bonded_amount end,
+			bond_duration = case when excluded.last_token > old.last_token then excluded.bond_duration else old.bond_duration end,
+			bond_start    = case when excluded.first_token < old.first_token then excluded.bond_start else old.bond_start end,
+			first_token   = least(old.first_token, excluded.first_token),
+			last_token    = greatest(old.last_token, excluded.last_token)`
+	var (
+		ids, contracts, identities, amounts, durations []string
+		tokens                                         []int64
+		times                                          []time.Time
+	)
+	for e, call := range batch.Calls() {
+		if call.Function != BondFunction || call.Version == 0 {
+			continue
+		}
+		ids, tokens, times = append(ids, e.OperationID), append(tokens, e.PagingToken), append(times, e.ClosedAt)
+		contracts, identities = append(contracts, call.ContractID), append(identities, call.Arg("identity").Text())
+		amounts, durations = append(amounts, call.Arg("amount").Text()), append(durations, call.Arg("duration").Text())
+	}
+	if ids == nil {
+		return nil
+	}
+	_, err := tx.Exec(ctx, record, batch.Stream, ids, tokens, contracts, identities, amounts, durations, times)
+	return err
+}

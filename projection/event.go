@@ -1,0 +1,129 @@
+package projection
+
+import (
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Event is a ledger event with what Tidemark has read from it. A pushed event
+// has only the ledger's fields and its feed position.
+type Event struct {
+	ledger.Event
+	FeedPosition int64
+
+	SourceAccount   string
+	TransactionHash string
+	ClosedAt        time.Time
+	Memo            Memo
+	Transfers       []Transfer
+	Call            *Call // nil unless the operation calls a contract
+}
+
+// Ledger returns the sequence of an operation's ledger.
+func (e *Event) Ledger() uint32 { return uint32(e.PagingToken >> 32) }
+
+// Contract returns the contract that the event calls or that pushed it, if any.
+func (e *Event) Contract() string {
+	if e.Call != nil {
+		return e.Call.ContractID
+	}
+	return e.ContractID
+}
+
+// Key returns the event's key under [PerKey].
+func (e *Event) Key() string {
+	if contract := e.Contract(); contract != "" {
+		return contract
+	}
+	return e.SourceAccount
+}
+
+// Memo is a transaction's memo.
+type Memo struct {
+	Type  string // none, text, id, hash or return
+	Text  string // text after [ledger.Escape], an id in decimal, or a hash in hex
+	Bytes []byte // the exact text or hash; nil for none and id
+}
+
+// Transfer is one movement of an asset.
+type Transfer struct {
+	Leg       int
+	Kind      string // transfer, mint, burn or clawback
+	From      string // a G or C address; empty for a mint
+	To        string // a G or C address; empty for a burn or a clawback
+	ToMuxedID string // in decimal; empty unless the receiver is muxed
+	Asset     string // native, or CODE:ISSUER
+	Amount    Amount
+}
+
+// Amount is an exact number of units with seven decimals, such as "12.5000000".
+// pgx takes it for a numeric.
+type Amount string
+
+// Stroops returns the amount in ten-millionths. It can exceed an int64.
+func (a Amount) Stroops() *big.Int {
+	n, _ := new(big.Int).SetString(strings.Replace(string(a), ".", "", 1), 10)
+	return n
+}
+
+// Call is a direct call of a contract's function.
+type Call struct {
+	ContractID string
+	Function   string
+	Version    int64 // of the declaration that it matches; 0 if undeclared
+	Args       []Arg
+}
+
+// Arg is an argument of a call.
+type Arg struct {
+	Name  string // empty if the call is undeclared
+	Type  string // as declarations spell it, such as address or i128
+	JSON  jsontext.Value
+	Value xdr.ScVal
+}
+
+// Text returns the JSON without the quotes of a string: an address, a symbol,
+// or an integer of any width in decimal.
+func (a Arg) Text() string {
+	if text, err := jsontext.AppendUnquote(nil, a.JSON); err == nil {
+		return string(text)
+	}
+	return string(a.JSON)
+}
+
+// Arg returns a declared call's argument, or the zero Arg.
+func (c *Call) Arg(name string) Arg {
+	for _, a := range c.Args {
+		if a.Name == name {
+			return a
+		}
+	}
+	return Arg{}
+}
+
+// ArgsJSON returns the arguments as an object by name for a declared call, and
+// as an array for any other.
+func (c *Call) ArgsJSON() jsontext.Value {
+	brackets := "[]"
+	if c.Version > 0 {
+		brackets = "{}"
+	}
+	out := []byte{brackets[0]}
+	for i, a := range c.Args {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if c.Version > 0 {
+			out, _ = jsontext.AppendQuote(out, a.Name) // a declaration's names are plain words
+			out = append(out, ':')
+		}
+		out = append(out, a.JSON...)
+	}
+	return append(out, brackets[1])
+}

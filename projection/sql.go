@@ -1,0 +1,120 @@
+package projection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// SQL returns a projection that runs the statements in apply once for each
+// batch. They read it as new_events, new_transfers and new_contract_calls. The
+// statements in reset, if any, undo them all for a rebuild.
+func SQL(name string, order Order, apply, reset string) Projection {
+	p := Projection{Name: name, Order: order, Version: strings.TrimSpace(apply)}
+	p.Apply = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
+		db := ledger.InTx(tx, batch.Schema)
+		if err := stage(ctx, db, batch); err != nil {
+			return err
+		}
+		return runScript(ctx, db, apply)
+	}
+	if reset != "" {
+		p.Reset = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
+			return runScript(ctx, ledger.InTx(tx, batch.Schema), reset)
+		}
+	}
+	p.check = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
+		if err := p.Apply(ctx, tx, batch); err != nil {
+			return fmt.Errorf("apply: %w", err)
+		}
+		if err := checkReset(ctx, ledger.InTx(tx, batch.Schema), reset); err != nil {
+			return fmt.Errorf("reset: %w", err)
+		}
+		return nil
+	}
+	return p
+}
+
+// checkReset lets Postgres parse the script and resolve its names, and stops it
+// at its first write.
+func checkReset(ctx context.Context, tx ledger.Tx, reset string) error {
+	const readOnlyTransaction = "25006"
+	if _, err := tx.Exec(ctx, `set transaction read only`); err != nil || reset == "" {
+		return err
+	}
+	err := runScript(ctx, tx, reset)
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && pg.Code == readOnlyTransaction {
+		return nil
+	}
+	return err
+}
+
+// stage puts the batch into temporary tables. They empty themselves at commit,
+// so they carry nothing from one user of a pooled connection to the next.
+// new_events is a view of the ledger, which costs nothing unless it is read.
+func stage(ctx context.Context, tx ledger.Tx, batch Batch) error {
+	const prepare = `
+		do $$ begin
+			if to_regclass('pg_temp.new_event_keys') is null then
+				create temp table new_event_keys (stream_name text collate "C", operation_id text collate "C") on commit delete rows;
+				create temp table new_transfers (like tidemark.transfers) on commit delete rows;
+				create temp table new_contract_calls (like tidemark.contract_calls) on commit delete rows;
+			end if;
+			if not exists (
+				select from pg_rewrite r join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
+				where r.ev_class = to_regclass('pg_temp.new_events') and d.refobjid = 'tidemark.horizon_events'::regclass
+			) then
+				create or replace temp view new_events as
+				select e.* from pg_temp.new_event_keys k, lateral (
+					select stream_name, operation_id, paging_token, type, schema_version, status, fingerprint, payload, feed_position
+					from tidemark.horizon_events where stream_name = k.stream_name and operation_id = k.operation_id limit 1) e;
+			end if;
+			delete from pg_temp.new_event_keys;
+			delete from pg_temp.new_transfers;
+			delete from pg_temp.new_contract_calls;
+		end $$`
+	if _, err := tx.Exec(ctx, prepare); err != nil {
+		return err
+	}
+	err := tx.Copy(ctx, "pg_temp.new_event_keys", func(rows *ledger.Rows) {
+		for _, e := range batch.Events {
+			rows.Row(2).Text(batch.Stream).Text(e.OperationID)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := copyTransfers(ctx, tx, "pg_temp.new_transfers", batch); err != nil {
+		return err
+	}
+	return copyCalls(ctx, tx, "pg_temp.new_contract_calls", batch)
+}
+
+// runScript gives the server the context's deadline too, so that a statement
+// does not go on holding the cursor's lock after its client has given up.
+func runScript(ctx context.Context, tx ledger.Tx, script string) error {
+	const setLimit = `select set_config('statement_timeout', $1, true)`
+	var limit int64
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = time.Until(deadline).Milliseconds() + 1
+	}
+	var statements pgx.Batch
+	statements.Queue(setLimit, strconv.FormatInt(max(limit, 0), 10))
+	statements.Queue(`select tidemark.run_projection($1)`, script)
+	statements.Queue(`set local statement_timeout to default`)
+	err := tx.Send(ctx, &statements)
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && pg.InternalQuery == script && pg.InternalPosition > 0 {
+		characters := []rune(script)
+		before := string(characters[:min(int(pg.InternalPosition)-1, len(characters))])
+		return fmt.Errorf("line %d: %w", strings.Count(before, "\n")+1, err)
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package quarantine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Filter selects entries. Zero fields select everything.
+type Filter struct {
+	Stream     string        `json:"stream,omitzero"`
+	Reason     Reason        `json:"reason,omitzero"`
+	States     []State       `json:"states,omitzero"`
+	ContractID string        `json:"contractId,omitzero"`
+	Type       string        `json:"type,omitzero"`
+	OlderThan  time.Duration `json:"olderThan,omitzero,format:units"`
+	NewerThan  time.Duration `json:"newerThan,omitzero,format:units"`
+}
+
+// Validate refuses a reason or state that does not exist, which would otherwise
+// look like an empty quarantine.
+func (f *Filter) Validate() error {
+	if f.Reason != "" && !slices.Contains(Reasons, f.Reason) {
+		return fmt.Errorf("reason: takes one of %v", Reasons)
+	}
+	for _, state := range f.States {
+		if !slices.Contains(States, state) {
+			return fmt.Errorf("state: takes one of %v", States)
+		}
+	}
+	return nil
+}
+
+// conditions returns the SQL for all but the stream and the states, and its arguments.
+func (f *Filter) conditions() (string, pgx.NamedArgs) {
+	var sql strings.Builder
+	for _, c := range []struct {
+		applies bool
+		sql     string
+	}{
+		{f.Reason != "", ` and reason = @reason`},
+		{f.ContractID != "", ` and contract_id = @contract`},
+		{f.Type != "", ` and type = @type`},
+		{f.OlderThan > 0, ` and created_at < now() - @older::interval`},
+		{f.NewerThan > 0, ` and created_at > now() - @newer::interval`},
+	} {
+		if c.applies {
+			sql.WriteString(c.sql)
+		}
+	}
+	return sql.String(), pgx.NamedArgs{
+		"stream": f.Stream, "states": f.States, "reason": f.Reason, "contract": f.ContractID, "type": f.Type,
+		"older": f.OlderThan, "newer": f.NewerThan,
+	}
+}
+
+// Listing is a page of entries.
+type Listing struct {
+	Entries []Entry         `json:"entries"`
+	Counts  map[State]int64 `json:"counts"`               // for the filter's stream and reason
+	Next    int64           `json:"next,string,omitzero"` // the after of the next page
+}
+
+// List returns the entries with ids above after, oldest first. Without states
+// it shows the work list: the pending and the exhausted.
+func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (Listing, error) {
+	if len(f.States) == 0 {
+		f.States = []State{Pending, Exhausted}
+	}
+	listing := Listing{Counts: map[State]int64{}}
+	for _, state := range States {
+		listing.Counts[state] = 0
+	}
+	counts, err := Counts(ctx, db)
+	if err != nil {
+		return listing, err
+	}
+
+	// Each stream and state that has entries is read from an index in order of
+	// id, so a page costs the same however many entries there are.
+	conditions, args := f.conditions()
+	var parts []string
+	seen := map[Count]bool{}
+	for _, c := range counts {
+		if f.Stream != "" && c.Stream != f.Stream || f.Reason != "" && c.Reason != f.Reason {
+			continue
+		}
+		listing.Counts[c.State] += c.Entries
+		if part := (Count{Stream: c.Stream, State: c.State}); slices.Contains(f.States, c.State) && !seen[part] {
+			seen[part] = true
+			n := len(parts)
+			args[fmt.Sprint("stream", n)], args[fmt.Sprint("state", n)] = c.Stream, c.State
+			where := fmt.Sprintf(`where stream_name = @stream%d and state = @state%[1]d and id > @after`, n) + conditions
+			if slices.Contains(Unresolved, c.State) {
+				where += ` and resolved_at is null`
+			}
+			parts = append(parts, "("+selectEntries+where+" order by id limit @limit)")
+		}
+	}
+	if parts == nil {
+		return listing, nil
+	}
+	args["after"], args["limit"] = after, limit+1
+	query := `select * from (` + strings.Join(parts, " union all ") + `) parts order by id limit @limit`
+	listing.Entries, err = collectEntries(db.Query(ctx, query, args))
+	if len(listing.Entries) > limit {
+		listing.Entries = listing.Entries[:limit]
+		listing.Next = listing.Entries[limit-1].ID
+	}
+	return listing, err
+}
+
+// Walk goes through one stream's unresolved entries in chain order. It sees
+// only those that existed when it began, so a failed replay is not met again.
+type Walk struct {
+	Filter Filter
+
+	newest int64
+	last   Entry
+}
+
+// Next returns up to limit more entries, and none at the end.
+func (w *Walk) Next(ctx context.Context, db ledger.DB, limit int) ([]Entry, error) {
+	if w.newest == 0 {
+		if err := db.QueryRow(ctx, `select coalesce(max(id), -1) from tidemark.event_quarantine`).Scan(&w.newest); err != nil {
+			return nil, err
+		}
+	}
+	conditions, args := w.Filter.conditions()
+	if len(w.Filter.States) > 0 {
+		conditions += ` and state = any(@states)`
+	}
+	args["newest"], args["token"], args["id"], args["limit"] = w.newest, w.last.PagingToken, w.last.ID, limit
+	entries, err := collectEntries(db.Query(ctx, selectEntries+`
+		where stream_name = @stream and resolved_at is null and (paging_token, id) > (@token, @id) and id + 0 <= @newest`+conditions+`
+		order by paging_token, id limit @limit`, args))
+	if len(entries) > 0 {
+		w.last = entries[len(entries)-1]
+	}
+	return entries, err
+}
