@@ -1,0 +1,211 @@
+package simulator
+
+import (
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Server is one Horizon host's view of a chain. It is safe for concurrent use.
+//
+// It serves these routes, the collections both as pages and as event streams:
+//
+//	/
+//	/ledgers       /ledgers/{sequence}
+//	/operations    /operations/{id}     /accounts/{account}/operations
+//	/transactions  /transactions/{hash}
+type Server struct {
+	limiter limiter
+
+	mu       sync.Mutex
+	chain    *Chain
+	options  *Options      // replaced, never changed
+	changed  chan struct{} // closed and replaced with either
+	requests map[string]int
+}
+
+// NewServer returns a host for the chain.
+func NewServer(chain *Chain, options Options) *Server {
+	return &Server{chain: chain, options: new(options.clone()), changed: make(chan struct{}), requests: map[string]int{}}
+}
+
+// Set changes the options, for open streams too. The function must not call the server.
+func (s *Server) Set(change func(*Options)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	options := s.options.clone()
+	change(&options)
+	if options.RateLimit != s.options.RateLimit {
+		s.limiter.refill()
+	}
+	s.options = new(options.clone())
+	s.announceChange()
+}
+
+// SetChain makes the host serve another chain, as after a reset of the test network. Open streams keep their cursors.
+func (s *Server) SetChain(chain *Chain) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.chain = chain
+	s.announceChange()
+}
+
+func (s *Server) announceChange() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// Tamper makes this host show raw JSON as a member of one operation's record. It is short for an [Edit].
+func (s *Server) Tamper(id int64, name, value string) {
+	newMember(name, value) // a bad value panics here, not in a handler
+	s.Set(func(o *Options) {
+		edit := o.Edit[id]
+		if edit.Set == nil {
+			edit.Set = map[string]string{}
+		}
+		edit.Set[name] = value
+		o.Edit[id] = edit
+	})
+}
+
+// Requests counts the requests so far, refused ones too, by route as spelled at [Server]. A stream counts once, under
+// a name such as "/operations stream"; any other path counts as "unknown".
+func (s *Server) Requests() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.requests)
+}
+
+// ServeHTTP answers one request. Faults that drop the connection panic with [http.ErrAbortHandler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	options := s.options
+	s.mu.Unlock()
+
+	path, admitted := options.Key.admit(r)
+	route, argument := findRoute(path)
+	format := negotiate(r)
+	streaming := format == eventStream && route.collection != nil
+	s.count(route.name, streaming)
+
+	sleep(r, options.Latency)
+	if !admitted {
+		sendStatus(w, http.StatusUnauthorized)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-cache, no-store, max-age=0")
+	w.Header().Set("Vary", "Origin")
+
+	var fault Fault
+	if options.Fault != nil {
+		fault = options.Fault(r)
+	}
+	if fault.preempt(w, r, streaming) {
+		return
+	}
+	if fault.kind == cutFault {
+		w = &cutter{ResponseWriter: w, left: max(fault.n, 0)}
+	}
+
+	x := exchange{server: s, w: w, r: r, path: path, route: route, argument: argument, format: format, fault: fault}
+	if p := x.answer(streaming); p != nil {
+		p.send(w)
+	}
+}
+
+func (s *Server) count(route string, streaming bool) {
+	if streaming {
+		route += " stream"
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests[route]++
+}
+
+// An exchange is a request that has reached Horizon itself.
+type exchange struct {
+	server   *Server
+	w        http.ResponseWriter
+	r        *http.Request
+	path     string
+	route    route
+	argument string // the variable part of the path
+	format   string
+	fault    Fault
+}
+
+// answer sends the answer, or returns the problem to send instead.
+func (x *exchange) answer(streaming bool) *problem {
+	if streaming && x.r.Method == http.MethodGet {
+		return x.stream()
+	}
+	v := x.view()
+	allowance := x.server.limiter.take(v.RateLimit)
+	if !v.RateLimit.NoHeaders {
+		allowance.announce(x.w.Header())
+	}
+	switch {
+	case !allowance.granted:
+		return rateLimited
+	case x.route.collection == nil && x.route.document == nil:
+		return notFound
+	case x.r.Method != http.MethodGet:
+		x.w.WriteHeader(http.StatusMethodNotAllowed)
+		return nil
+	case x.format != halJSON:
+		return notAcceptable
+	}
+
+	body := newBody()
+	defer bodies.Put(body)
+	var p *problem
+	if x.route.collection != nil {
+		p = x.page(v, body)
+	} else {
+		p = x.route.document(v, body, x.argument, x.r.URL.Query())
+	}
+	if p == nil {
+		x.sendJSON(body.buf, v.Gzip)
+	}
+	return p
+}
+
+const (
+	halJSON     = "application/hal+json; charset=utf-8"
+	eventStream = "text/event-stream; charset=utf-8"
+)
+
+// negotiate returns the first format that the client accepts, or "" if there is none.
+func negotiate(r *http.Request) string {
+	accept := r.Header.Get("Accept")
+	for choice := range strings.SplitSeq(accept, ",") {
+		switch media, _, _ := strings.Cut(strings.TrimSpace(choice), ";"); media {
+		case "text/event-stream":
+			return eventStream
+		case "", "*/*", "application/*", "application/json", "application/hal+json":
+			return halJSON
+		}
+	}
+	return ""
+}
+
+func sleep(r *http.Request, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-r.Context().Done():
+	}
+}
+
+// Balance returns a load balancer that gives requests to the hosts in turn.
+func Balance(hosts ...http.Handler) http.Handler {
+	var requests atomic.Uint64
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		hosts[(requests.Add(1)-1)%uint64(len(hosts))].ServeHTTP(w, r)
+	})
+}
