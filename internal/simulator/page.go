@@ -73,7 +73,7 @@ func (x *exchange) sendJSON(body []byte, compress bool) {
 		return
 	}
 	h.Set("Content-Encoding", "gzip")
-	h.Add("Vary", "Accept-Encoding")
+	h.Set("Vary", "Accept-Encoding")
 	compressor := compressors.Get().(*gzip.Writer)
 	compressor.Reset(x.w)
 	_, _ = compressor.Write(body)

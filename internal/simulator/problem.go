@@ -12,7 +12,7 @@ type problem struct {
 var (
 	badRequest     = &problem{status: 400, kind: "bad_request", title: "Bad Request", detail: "The request is invalid."}
 	notFound       = &problem{status: 404, kind: "not_found", title: "Resource Missing", detail: "There is no such route or record."}
-	notAcceptable  = &problem{status: 406, kind: "not_acceptable", title: "Not Acceptable"}
+	notAcceptable  = &problem{status: 406, kind: "not_acceptable", title: "An acceptable response content-type could not be provided for this request"}
 	beforeHistory  = &problem{status: 410, kind: "before_history", title: "Data Requested Is Before Recorded History", detail: "This host's history begins later."}
 	rateLimited    = &problem{status: 429, kind: "rate_limit_exceeded", title: "Rate Limit Exceeded", detail: "This address has used up its allowance."}
 	serverError    = &problem{status: 500, kind: "server_error", title: "Internal Server Error", detail: "The answer could not be rendered."}

@@ -19,6 +19,7 @@ const (
 type query struct {
 	cursor     string // as links repeat it, with "now" resolved
 	position   int64  // the cursor's value, an exclusive bound
+	pair       bool   // the cursor has the form of an effect's, such as 12-1
 	descending bool
 	limit      int
 }
@@ -56,18 +57,18 @@ func (v *view) parseQuery(r *http.Request) (query, *problem) {
 		q.position = math.MaxInt64
 	case q.cursor == "" || cursorErr == nil:
 		q.position = position
-	case isPair(q.cursor):
-		return q, badRequest
 	default:
-		return q, invalid("cursor", "cursor: invalid value")
+		if q.position, q.pair = parsePair(q.cursor); !q.pair {
+			return q, invalid("cursor", "cursor: invalid value")
+		}
 	}
 	return q, nil
 }
 
-// isPair recognises the cursors of effects and trades, which pass Horizon's first check and fail a later one.
-func isPair(cursor string) bool {
+func parsePair(cursor string) (position int64, ok bool) {
 	left, right, _ := strings.Cut(cursor, "-")
-	return left != "" && right != "" && allDigits(left+right)
+	position, err := strconv.ParseInt(left, 10, 64)
+	return position, err == nil && right != "" && allDigits(right)
 }
 
 // A collection is a list of records that runs through the ledgers.
@@ -87,12 +88,14 @@ type row struct {
 
 // run answers a query on the exchange's collection.
 func (x *exchange) run(v *view, q query) (collection, []row, *problem) {
-	if q.position <= ledgerToken(v.elder) {
-		if q.descending {
-			return collection{}, nil, beforeHistory
-		}
+	switch early := q.position <= ledgerToken(v.elder); {
+	case early && q.descending:
+		return collection{}, nil, beforeHistory
+	case early:
 		// Horizon moves the cursor to just before its oldest ledger, even a cursor that names that very ledger.
 		q.position = ledgerToken(max(v.elder, 1)) - 1
+	case q.pair:
+		return collection{}, nil, badRequest
 	}
 	c, p := x.route.collection(v, x.argument, x.r.URL.Query())
 	if p != nil {

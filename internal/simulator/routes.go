@@ -136,7 +136,7 @@ func (v *view) operations(account string, params url.Values) (collection, *probl
 func (v *view) oneOperation(w *writer, argument string, params url.Values) *problem {
 	unsigned, err := strconv.ParseUint(argument, 10, 64)
 	if err != nil {
-		return invalid("id", "Operation ID must be an integer higher than 0")
+		return invalid("id", `schema: error converting value for "id"`)
 	}
 	join, p := parseJoin(params)
 	if p != nil {
@@ -187,6 +187,9 @@ func (v *view) oneTransaction(w *writer, hash string, _ url.Values) *problem {
 
 func parseIncludeFailed(params url.Values) (bool, *problem) {
 	text := params.Get("include_failed")
+	if text == "on" { // as a ticked box in a form
+		return true, nil
+	}
 	include, err := strconv.ParseBool(text)
 	if text != "" && err != nil {
 		return false, invalid("include_failed", "Filter should be true or false")

@@ -38,7 +38,7 @@ func (x *exchange) stream() *problem {
 	for {
 		x.sendEvents(c, rows)
 		if len(rows) > 0 {
-			q.position = rows[len(rows)-1].token
+			q.position, q.pair = rows[len(rows)-1].token, false
 			q.limit -= len(rows)
 		}
 		if q.limit == 0 {
