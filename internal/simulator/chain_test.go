@@ -97,17 +97,17 @@ func TestMainnetHasThePublicNetworksVolume(t *testing.T) {
 }
 
 func TestConcurrentWritersLoseNoLedger(t *testing.T) {
-	chain := payments(2)
+	chain := payments(3)
 	h := serve(t, chain, simulator.Options{})
 	var writers sync.WaitGroup
 	writers.Go(func() { chain.Grow(20) })
 	writers.Go(func() { chain.Grow(20) })
 	writers.Go(func() { chain.Close(tx(pay)) })
-	summary := frames(t, h.open("/ledgers?limit=42", asStream...))
+	summary := frames(t, h.open("/ledgers?limit=43", asStream...))
 	writers.Wait()
 
 	want := "open"
-	for ledger := 2; ledger <= 43; ledger++ {
+	for ledger := 2; ledger <= 44; ledger++ {
 		want += fmt.Sprint(" ", ledger)
 	}
 	equal(t, "stream", summary, want+" close")

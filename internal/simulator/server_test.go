@@ -119,6 +119,13 @@ func TestStreams(t *testing.T) {
 	equal(t, "requests", h.Requests(), map[string]int{"/operations stream": 3, "/ledgers stream": 1})
 }
 
+func TestALedgerStreamThatPausesAtTheOldestLedgerRepeatsIt(t *testing.T) {
+	chain := payments(2)
+	stream := serve(t, chain, simulator.Options{}).open("/ledgers?limit=3", asStream...)
+	chain.Close()
+	equal(t, "stream", frames(t, stream), "open 2 2 3 close")
+}
+
 func TestRateLimit(t *testing.T) {
 	chain := payments(2)
 	h := serve(t, chain, simulator.Options{RateLimit: simulator.RateLimit{Burst: 2, PerSecond: 0.01}})
