@@ -70,6 +70,7 @@ type Cursor struct {
 	FeedPosition      int64
 	PrunedToken       int64 // nothing at or behind it can be applied again
 	PrunedPosition    int64
+	AfterReset        bool // the stream began anew on a network that was reset
 	Retired           bool
 	UpdatedAt         time.Time
 }
@@ -77,14 +78,14 @@ type Cursor struct {
 const selectCursors = `
 	select stream_name, kind, paging_token, anchor_token, anchor_hash, anchor_closed_at, ledger, ledger_closed_at,
 	       start_token, network, definition_version, feed_position, pruned_token, pruned_position,
-	       retired_at is not null, updated_at
+	       after_reset, retired_at is not null, updated_at
 	from tidemark.horizon_cursors `
 
 func (c *Cursor) scan(row pgx.Row) error {
 	err := row.Scan(&c.Stream, &c.Kind, &c.Token, &c.Anchor.Token, &c.Anchor.TransactionHash,
 		(*zeronull.Timestamptz)(&c.Anchor.ClosedAt), &c.Ledger, (*zeronull.Timestamptz)(&c.LedgerClosedAt),
 		&c.Start, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.PrunedToken, &c.PrunedPosition,
-		&c.Retired, &c.UpdatedAt)
+		&c.AfterReset, &c.Retired, &c.UpdatedAt)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return fmt.Errorf("stream %q: %w", c.Stream, ErrNoStream)
 	}

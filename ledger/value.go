@@ -103,6 +103,13 @@ func (v *Value) Set(name string, member Value) {
 // SetText turns the value into a string, as [NewString] would make it.
 func (v *Value) SetText(text string) { *v = Value{name: v.name, kind: String, text: []byte(text)} }
 
+// Clone returns a copy whose members can be set and removed on their own.
+func (v *Value) Clone() Value {
+	clone := *v
+	clone.items = slices.Clone(v.items)
+	return clone
+}
+
 // Remove deletes the members or elements for which drop returns true.
 func (v *Value) Remove(drop func(*Value) bool) {
 	kept := 0

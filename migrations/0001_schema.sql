@@ -31,6 +31,7 @@ create table horizon_cursors (
     pruned_token       bigint not null default 0,
     pruned_position    bigint not null default 0,
     pruned_fingerprint bytea,
+    after_reset        boolean not null default false,
     retired_at         timestamptz,
     updated_at         timestamptz not null default now()
 ) with (fillfactor = 20);
@@ -218,7 +219,7 @@ create table bonds (
     operation_id text collate "C" not null,
     paging_token bigint not null,
     contract_id  text not null,
-    identity     text not null,
+    identity     text collate "C" not null,
     amount       numeric not null,
     duration     numeric not null,
     closed_at    timestamptz not null,

@@ -52,35 +52,45 @@ func names() []string {
 // A newer database is refused with a [*VersionError].
 func Apply(ctx context.Context, db DB, schema string) (ran int, err error) {
 	err = pgx.BeginTxFunc(ctx, db, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `select pg_advisory_xact_lock(hashtext('tidemark migrations'), hashtext($1))`, schema); err != nil {
-			return err
-		}
-		current, err := version(ctx, tx, schema)
-		switch {
-		case err != nil || current == Latest():
-			return err
-		case current > Latest():
-			return &VersionError{schema, current, Latest()}
-		}
-		if err := enter(ctx, tx, schema); err != nil {
-			return err
-		}
-		for i, name := range names()[current:] {
-			script, err := files.ReadFile(name)
-			if err != nil {
-				return err
-			}
-			if _, err := tx.Exec(ctx, string(script)); err != nil {
-				return fmt.Errorf("migration %s: %w", name, err)
-			}
-			if _, err := tx.Exec(ctx, `insert into schema_migrations (version) values ($1)`, current+i+1); err != nil {
-				return err
-			}
-		}
-		ran = Latest() - current
-		return nil
+		ran, err = ApplyIn(ctx, tx, schema)
+		return err
 	})
 	return ran, err
+}
+
+// ApplyIn is [Apply] inside the caller's transaction.
+func ApplyIn(ctx context.Context, tx pgx.Tx, schema string) (ran int, err error) {
+	if _, err := tx.Exec(ctx, `select pg_advisory_xact_lock(hashtext('tidemark migrations'), hashtext($1))`, schema); err != nil {
+		return 0, err
+	}
+	current, err := version(ctx, tx, schema)
+	switch {
+	case err != nil || current == Latest():
+		return 0, err
+	case current > Latest():
+		return 0, &VersionError{schema, current, Latest()}
+	}
+	var searchPath string
+	if err := tx.QueryRow(ctx, `show search_path`).Scan(&searchPath); err != nil {
+		return 0, err
+	}
+	if err := enter(ctx, tx, schema); err != nil {
+		return 0, err
+	}
+	for i, name := range names()[current:] {
+		script, err := files.ReadFile(name)
+		if err != nil {
+			return 0, err
+		}
+		if _, err := tx.Exec(ctx, string(script)); err != nil {
+			return 0, fmt.Errorf("migration %s: %w", name, err)
+		}
+		if _, err := tx.Exec(ctx, `insert into schema_migrations (version) values ($1)`, current+i+1); err != nil {
+			return 0, err
+		}
+	}
+	_, err = tx.Exec(ctx, `select set_config('search_path', $1, true)`, searchPath)
+	return Latest() - current, err
 }
 
 // Check returns a [*VersionError] unless the schema is at [Latest]. It writes nothing.

@@ -53,13 +53,13 @@ type Memo struct {
 
 // Transfer is one movement of an asset.
 type Transfer struct {
-	Leg       int
-	Kind      string // transfer, mint, burn or clawback
-	From      string // a G or C address; empty for a mint
-	To        string // a G or C address; empty for a burn or a clawback
-	ToMuxedID string // in decimal; empty unless the receiver is muxed
-	Asset     string // native, or CODE:ISSUER
-	Amount    Amount
+	Leg       int    `json:"leg"`
+	Kind      string `json:"kind"`               // transfer, mint, burn or clawback
+	From      string `json:"from,omitzero"`      // a G or C address; empty for a mint
+	To        string `json:"to,omitzero"`        // a G or C address; empty for a burn or a clawback
+	ToMuxedID string `json:"toMuxedId,omitzero"` // in decimal; empty unless the receiver is muxed
+	Asset     string `json:"asset"`              // native, or CODE:ISSUER
+	Amount    Amount `json:"amount"`
 }
 
 // Amount is an exact number of units with seven decimals, such as "12.5000000".

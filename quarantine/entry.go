@@ -1,6 +1,8 @@
 package quarantine
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,6 +28,9 @@ var (
 	Unresolved = States[:3:3]
 )
 
+// Resolved reports whether nothing more can be done with an entry in this state.
+func (s State) Resolved() bool { return !slices.Contains(Unresolved, s) }
+
 // Entry is a row of event_quarantine.
 type Entry struct {
 	ID          int64     `json:"id,string"`
@@ -44,9 +49,6 @@ type Entry struct {
 	CreatedAt   time.Time `json:"createdAt"` // when the event first came here
 	ResolvedAt  time.Time `json:"resolvedAt,omitzero"`
 }
-
-// Resolved reports whether nothing more can be done with the entry.
-func (e *Entry) Resolved() bool { return !e.ResolvedAt.IsZero() }
 
 const selectEntries = `
 	select id, stream_name, operation_id, paging_token, type, contract_id, order_key, reason, detail, state, attempts,
@@ -79,4 +81,20 @@ func IDs(entries []Entry) []int64 {
 		ids[i] = e.ID
 	}
 	return ids
+}
+
+// ParseStates reads a list such as "pending,evicted", or "unresolved" or "all".
+// [Filter.Validate] refuses a name that is no state.
+func ParseStates(list string) (states []State) {
+	for name := range strings.FieldsFuncSeq(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
+		switch name {
+		case "all":
+			states = append(states, States...)
+		case "unresolved":
+			states = append(states, Unresolved...)
+		default:
+			states = append(states, State(name))
+		}
+	}
+	return states
 }

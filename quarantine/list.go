@@ -14,13 +14,13 @@ import (
 
 // Filter selects entries. Zero fields select everything.
 type Filter struct {
-	Stream     string        `json:"stream,omitzero"`
-	Reason     Reason        `json:"reason,omitzero"`
-	States     []State       `json:"states,omitzero"`
-	ContractID string        `json:"contractId,omitzero"`
-	Type       string        `json:"type,omitzero"`
-	OlderThan  time.Duration `json:"olderThan,omitzero,format:units"`
-	NewerThan  time.Duration `json:"newerThan,omitzero,format:units"`
+	Stream     string
+	Reason     Reason
+	States     []State
+	ContractID string
+	Type       string
+	OlderThan  time.Duration
+	NewerThan  time.Duration
 }
 
 // Validate refuses a reason or state that does not exist, which would otherwise
@@ -97,7 +97,7 @@ func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (
 			n := len(parts)
 			args[fmt.Sprint("stream", n)], args[fmt.Sprint("state", n)] = c.Stream, c.State
 			where := fmt.Sprintf(`where stream_name = @stream%d and state = @state%[1]d and id > @after`, n) + conditions
-			if slices.Contains(Unresolved, c.State) {
+			if !c.State.Resolved() {
 				where += ` and resolved_at is null`
 			}
 			parts = append(parts, "("+selectEntries+where+" order by id limit @limit)")

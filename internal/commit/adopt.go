@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tidemark/tidemark/internal/fault"
@@ -44,11 +45,11 @@ func (w *Writer) Adopt(ctx context.Context, actor string) error {
 			if mine.Retired, err = w.Rules.retire(stored); err != nil {
 				return err
 			}
+			if mine.Joined, err = t.catchUp(ctx, stored); err != nil {
+				return err
+			}
 			if mine.Digest() == stored.Digest() {
 				return ErrRollBack
-			}
-			if err := t.catchUp(ctx, stored); err != nil {
-				return err
 			}
 		}
 		const store = `update tidemark.horizon_cursors set definition = $2, definition_version = definition_version + 1 where stream_name = $1`
@@ -77,44 +78,59 @@ func (r *Rules) retire(stored *Definition) ([]string, error) {
 	return retired, nil
 }
 
-func (t *Transaction) catchUp(ctx context.Context, stored *Definition) error {
+// catchUp starts the projections that are new to a stream with history, and
+// returns where each projection joined.
+func (t *Transaction) catchUp(ctx context.Context, stored *Definition) (map[string]int64, error) {
+	joined := map[string]int64{}
 	for i := range t.writer.Rules.Projections {
-		p := &t.writer.Rules.Projections[i]
-		if stored.Has(p.Name) || t.Cursor.FeedPosition == 0 || p.Start == projection.FromNow {
-			continue
-		}
-		if p.Start == "" {
-			return fault.Usage("projection %q is new to stream %q, which has history: give it `start: oldest` to catch up from the ledger, or `start: now`",
+		switch p := &t.writer.Rules.Projections[i]; {
+		case stored.Joined[p.Name] > 0 && stored.Has(p.Name):
+			joined[p.Name] = stored.Joined[p.Name]
+		case stored.Has(p.Name) || t.Cursor.FeedPosition == 0:
+		case p.Start == projection.FromNow:
+			joined[p.Name] = t.Cursor.FeedPosition
+		case p.Start == projection.FromOldest:
+			if err := t.fill(ctx, p, p.IsBuiltIn() || slices.Contains(stored.Retired, p.Name)); err != nil {
+				return nil, err
+			}
+		default:
+			return nil, fault.Usage("projection %q is new to stream %q, which has history: give it `start: oldest` to catch up from the ledger, or `start: now`",
 				p.Name, t.Cursor.Stream)
 		}
-		if p.Order != projection.AnyOrder {
-			unresolved, err := quarantine.Heads(ctx, t.Batch, quarantine.WholeStream, nil, nil)
-			if err != nil {
-				return err
-			}
-			if len(unresolved) > 0 {
-				return fault.Halt("projection %q depends on order and cannot catch up past quarantine entry %d; replay or discard the unresolved entries first",
-					p.Name, unresolved[0].ID)
-			}
-		}
-		hasRows := p.IsBuiltIn() || slices.Contains(stored.Retired, p.Name)
-		if _, err := t.Rebuild(ctx, p, hasRows, nil); err != nil {
+	}
+	return joined, nil
+}
+
+func (t *Transaction) fill(ctx context.Context, p *projection.Projection, mayHaveRows bool) error {
+	if p.Order != projection.AnyOrder {
+		unresolved, err := quarantine.Heads(ctx, t.Batch, quarantine.WholeStream, nil, nil)
+		if err != nil {
 			return err
 		}
+		if len(unresolved) > 0 {
+			return fault.Halt("projection %q depends on order and cannot catch up past quarantine entry %d; replay or discard the unresolved entries first",
+				p.Name, unresolved[0].ID)
+		}
 	}
-	return nil
+	_, err := t.Rebuild(ctx, p, mayHaveRows, nil)
+	return err
+}
+
+// beginner is a pool, or a transaction to nest in.
+type beginner interface {
+	Begin(context.Context) (pgx.Tx, error)
 }
 
 // CheckProjections tries each SQL projection against the database, and keeps nothing.
-func (r *Rules) CheckProjections(ctx context.Context, db ledger.Pool) error {
+func (r *Rules) CheckProjections(ctx context.Context, db beginner, schema string) error {
 	// Classes 08, 40, 53, 55, 57 and 58 speak of the server's state, not of the SQL.
 	passing := []string{"08", "40", "53", "55", "57", "58"}
 	for _, p := range r.Projections {
 		if p.IsBuiltIn() {
 			continue
 		}
-		err := db.Transact(ctx, func(tx ledger.Tx) error {
-			if err := p.Check(ctx, tx, r.Stream); err != nil {
+		err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+			if err := p.Check(ctx, ledger.InTx(tx, schema), r.Stream); err != nil {
 				return fmt.Errorf("stream %q, projection %q: %w", r.Stream, p.Name, err)
 			}
 			return ErrRollBack

@@ -30,6 +30,10 @@ type Definition struct {
 	Contracts     []quarantine.Contract `json:"contracts,omitempty"`
 	Projections   []DefinedProjection   `json:"projections"`
 	Retired       []string              `json:"retired,omitempty"`
+
+	// Joined holds, for each projection that began in mid-history, the feed
+	// position after which it did.
+	Joined map[string]int64 `json:"joined,omitempty"`
 }
 
 // DefinedProjection identifies a projection's code.
@@ -63,7 +67,7 @@ func ReadDefinition(ctx context.Context, db ledger.DB, stream string) (d *Defini
 }
 
 func (d *Definition) encode() []byte {
-	encoded, _ := json.Marshal(d) // fails only for text that is not UTF-8, which validation refuses
+	encoded, _ := json.Marshal(d, json.Deterministic(true)) // fails only for text that is not UTF-8, which validation refuses
 	return encoded
 }
 

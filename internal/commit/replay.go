@@ -139,7 +139,7 @@ func (t *Transaction) unresolved(ctx context.Context, ids []int64, force bool) (
 	entries, err := quarantine.Get(ctx, t.DB, ids...)
 	for _, e := range entries {
 		switch {
-		case e.Resolved():
+		case e.State.Resolved():
 			skipped = append(skipped, Resolving{ID: e.ID, OperationID: e.OperationID, Status: Resolved, State: e.State})
 		case e.State == quarantine.Exhausted && !force:
 			skipped = append(skipped, Resolving{ID: e.ID, OperationID: e.OperationID, Status: Exhausted, Reason: e.Reason, State: e.State})

@@ -3,6 +3,7 @@ package filter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stellar/go-stellar-sdk/strkey"
 
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -64,6 +66,9 @@ func (f Filter) Validate() error {
 	return nil
 }
 
+// ErrEmptyWatchList stops a stream that would otherwise pass over everything.
+var ErrEmptyWatchList = errors.New("the watch list is empty; add accounts with `tidemark watch add`, or insert them into watched_accounts")
+
 // Subject is an operation that could be read, as a payload and decoded.
 type Subject struct {
 	Payload *ledger.Value
@@ -100,9 +105,13 @@ func (f Filter) Keeps(ctx context.Context, db ledger.DB, stream string, operatio
 	}
 	const query = `
 		select w.account from unnest($2::text[]) c (account),
-		lateral (select account from tidemark.watched_accounts where stream_name = $1 and account = c.account limit 1) w`
+		lateral (select account from tidemark.watched_accounts where stream_name = $1 and account = c.account limit 1) w
+		union all select '' where (select min(account) from tidemark.watched_accounts where stream_name = $1) is null`
 	var account string
 	_, err := pgx.ForEachRow(db.Query(ctx, query, stream, candidates), []any{&account}, func() error {
+		if account == "" {
+			return retry.Permanent(ErrEmptyWatchList)
+		}
 		watched[account] = true
 		return nil
 	})

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/horizon"
+	"github.com/tidemark/tidemark/internal/terminal"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/listener"
+)
+
+// app is what every command has: its options, its outputs, and what it has opened.
+type app struct {
+	options
+	file   *config.File
+	out    io.Writer
+	screen *terminal.Screen
+	log    zerolog.Logger
+
+	began   bool            // the command line was understood
+	typed   map[string]bool // the flags on it
+	daemon  bool
+	closers []func()
+}
+
+// configure settles each flag: as typed, else from the environment, else from the file.
+func (a *app) configure(command *cobra.Command) (err error) {
+	a.began, a.typed = true, map[string]bool{}
+	command.Flags().Visit(func(flag *pflag.Flag) { a.typed[flag.Name] = true })
+	if err := fillFlags(command.Flags(), fromEnvironment); err != nil {
+		return fault.Usage("%w", err)
+	}
+	if a.file, err = config.Load(a.configPath); err != nil {
+		return fault.Usage("%w", err)
+	}
+	inFile := a.file.Flags()
+	if err := fillFlags(command.Flags(), func(flag string) (string, string, error) { return inFile[flag], flag, nil }); err != nil {
+		return fault.Usage("%w", err)
+	}
+	if a.log, err = a.screen.Logger(a.logLevel, a.logFormat); err != nil {
+		return fault.Usage("%w", err)
+	}
+	for _, url := range a.HorizonURLs {
+		if _, err := horizon.ParseURL(url); err != nil {
+			return fault.Usage("--horizon-url %w", err)
+		}
+	}
+	return nil
+}
+
+func (a *app) close() {
+	a.screen.EndProgress()
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+}
+
+// listenerConfig returns the file's configuration under the flags, checked.
+func (a *app) listenerConfig() (listener.Config, error) {
+	c, err := a.file.Listener(a.Overrides)
+	if err != nil {
+		return c, fault.Usage("%w", err)
+	}
+	c.Schema, c.Logger, c.Actor = a.schema, a.log, actor()
+	_, err = listener.New(nil, c)
+	return c, err
+}
+
+// open returns a listener on a database that has this build's schema.
+func (a *app) open(ctx context.Context) (*listener.Listener, error) {
+	l, err := a.connect(ctx, findDatabase)
+	if err != nil {
+		return nil, err
+	}
+	return l, l.CheckSchema(ctx)
+}
+
+// connect returns a listener without asking anything of the database.
+func (a *app) connect(ctx context.Context, need databaseNeed) (*listener.Listener, error) {
+	c, err := a.listenerConfig()
+	if err != nil {
+		return nil, err
+	}
+	pool, err := a.pool(ctx, need, len(c.Streams))
+	if err != nil {
+		return nil, err
+	}
+	return listener.New(pool, c)
+}
+
+// withListener makes a command's body of work that needs an open listener.
+func (a *app) withListener(work func(context.Context, *listener.Listener, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		l, err := a.open(command.Context())
+		if err != nil {
+			return err
+		}
+		return work(command.Context(), l, args)
+	}
+}
+
+// audited is [app.withListener] for work that needs a --reason.
+func (a *app) audited(command *cobra.Command, work func(context.Context, *listener.Listener, []string) error) *cobra.Command {
+	a.addReason(command)
+	command.PreRunE = func(*cobra.Command, []string) error { return a.needReason() }
+	command.RunE = a.withListener(work)
+	return command
+}
+
+func (a *app) intent() ledger.Intent { return ledger.Intent{Reason: a.reason} }
+
+// actor names the person at the command line, as far as the system knows.
+func actor() string {
+	name := fmt.Sprint("uid ", os.Getuid())
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host
+}

@@ -1,0 +1,126 @@
+// Command tidemark streams Stellar Horizon operations into Postgres, exactly once.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/terminal"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// The exit codes. Scripts and the systemd unit rely on them.
+const (
+	exitDone       = 0
+	exitFailed     = 1
+	exitUsage      = 2
+	exitHalted     = 3
+	exitMismatches = 4
+)
+
+// stopWithin bounds a stop on a signal. Whatever is cut short then rolls back.
+const stopWithin = 4500 * time.Millisecond
+
+// mismatchError reports work that finished, but met something wrong.
+type mismatchError struct{ error }
+
+func mismatches(format string, args ...any) error { return mismatchError{fmt.Errorf(format, args...)} }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() {
+		stop() // a second signal ends the process at once
+		time.AfterFunc(stopWithin, func() { os.Exit(exitDone) })
+	})
+	os.Exit(execute(ctx, os.Args[1:]))
+}
+
+func execute(ctx context.Context, args []string) int {
+	a := &app{out: os.Stdout, screen: terminal.NewScreen(os.Stderr)}
+	root := a.commands()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	a.close()
+	switch {
+	case err == nil:
+		return exitDone
+	case ctx.Err() != nil:
+		a.complain("interrupted; nothing is half done, and the command can be run again")
+		return exitDone
+	case !a.began && !fault.IsUsage(err): // cobra refused the words themselves
+		err = fault.Usage("%w; see `%s --help`", err, command.CommandPath())
+	}
+	a.complain(err.Error())
+
+	switch {
+	case fault.IsUsage(err) || errors.Is(err, ledger.ErrNoStream) || errors.Is(err, listener.ErrNoEntry):
+		return exitUsage
+	case fault.IsHalt(err):
+		return exitHalted
+	case errors.As(err, new(mismatchError)):
+		return exitMismatches
+	}
+	return exitFailed
+}
+
+// complain prints why the command ends: as a log line from a daemon, else plainly.
+func (a *app) complain(message string) {
+	for line := range strings.Lines(quarantine.Scrub(message)) {
+		if line = strings.TrimSpace(line); a.daemon && !terminal.Is(os.Stderr) {
+			a.log.Error().Str("error", line).Msg("exiting")
+		} else if line != "" {
+			fmt.Fprintln(os.Stderr, "tidemark:", terminal.Inert(line))
+		}
+	}
+}
+
+func (a *app) commands() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tidemark",
+		Short: "Stream Stellar Horizon operations into Postgres, exactly once",
+		Long: "Tidemark streams Stellar Horizon operations into Postgres, exactly once.\n\n" +
+			"Every flag is also TIDEMARK_<FLAG> in the environment, or TIDEMARK_<FLAG>_FILE\n" +
+			"to read it from a file. Flags beat the environment, which beats --config.",
+		Example: "  tidemark demo\n  tidemark run --network testnet\n  tidemark status",
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.configure(command) },
+	}
+	a.addGlobalFlags(root.PersistentFlags())
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run", []*cobra.Command{a.runCommand(), a.demoCommand(), a.migrateCommand(), a.configCommand(), a.simulateCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.findCommand(), a.rejectionsCommand(), a.auditCommand(), a.verifyCommand(), a.healthCommand()}},
+		{"Act", []*cobra.Command{a.quarantineCommand(), a.backfillCommand(), a.rebuildCommand(), a.watchCommand(), a.pruneCommand(), a.streamCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// parent returns a command that only holds others, and refuses an unknown one.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		_ = command.Usage() // the error below is what counts
+		return fault.Usage("`%s` needs one of its commands", command.CommandPath())
+	}}
+	command.AddCommand(children...)
+	return command
+}

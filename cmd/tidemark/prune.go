@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/listener"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	age := config.Duration(-1)
+	command := a.audited(&cobra.Command{
+		Use:   "prune",
+		Short: "Delete old ledger rows, and keep the projections' rows",
+		Long: "Delete the ledger rows of events that were applied long ago, in small steps beside a live\n" +
+			"daemon. Unresolved and undelivered events stay, and nothing pruned can be applied again.\n" +
+			"Afterwards the stream's projections can no longer be rebuilt.",
+		Example: "  tidemark prune --stream deposits --older-than 90d --dry-run",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, l *listener.Listener, _ []string) error {
+		if age < 0 {
+			return fault.Usage("--older-than is required, such as --older-than 90d")
+		}
+		done, err := l.Prune(ctx, a.Stream, time.Duration(age), a.intent(), a.dryRun)
+		if err != nil {
+			return err
+		}
+		return a.report(done, func() {
+			if a.say("%s%d events pruned.", a.dryRunPrefix(), done.Events); done.WaitsFor != "" {
+				a.say("More are old enough, and wait for the feed reader %s.", done.WaitsFor)
+			}
+		})
+	})
+	a.addDryRun(command)
+	command.Flags().Var(textFlag{&age, "duration"}, "older-than", "how long ago an event was applied, such as 90d")
+	return command
+}

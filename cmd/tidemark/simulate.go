@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/internal/simulator"
+)
+
+func (a *app) simulateCommand() *cobra.Command {
+	var (
+		d        daemon
+		options  simulator.ChainOptions
+		shape    string
+		ledgers  uint16
+		interval = config.Duration(5 * time.Second)
+	)
+	shapes := map[string]simulator.Shape{"small": simulator.Small, "mainnet": simulator.Mainnet, "sparse": simulator.Sparse}
+	command := &cobra.Command{
+		Use:   "simulate",
+		Short: "Serve a simulated Horizon, to try a deployment without a network",
+		Long: "Serve a simulated Horizon with random operations, under the test network's passphrase.\n" +
+			"The same seed gives the same chain, so a stream outlives a restart of the simulator.",
+		Example: "  tidemark simulate --listen 127.0.0.1:8000 &\n  tidemark run --horizon-url http://127.0.0.1:8000 --start-cursor oldest",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var known bool
+			if options.Shape, known = shapes[shape]; !known || interval <= 0 || d.address == noAddress {
+				return fault.Usage("--shape takes small, mainnet or sparse, --interval a positive duration, and --listen an address")
+			}
+			if err := d.listen(); err != nil {
+				return err
+			}
+			ctx, chain := command.Context(), simulator.NewChain(options)
+			chain.Grow(int(ledgers))
+			go retry.Every(ctx, time.Duration(interval), func() { chain.Grow(1) })
+			a.log.Info().Str("address", d.socket.Addr().String()).Msg("simulating Horizon")
+			server := &http.Server{Handler: simulator.NewServer(chain, simulator.Options{}), ReadHeaderTimeout: 5 * time.Second}
+			context.AfterFunc(ctx, func() { _ = server.Close() })
+			if err := server.Serve(d.socket); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&d.address, "listen", "127.0.0.1:8000", "`address` to serve on")
+	command.Flags().StringVar(&shape, "shape", "small", "`kind` of ledgers: small, mainnet or sparse")
+	command.Flags().Uint16Var(&ledgers, "ledgers", 100, "`number` of ledgers of history")
+	command.Flags().Uint64Var(&options.Seed, "seed", 1, "`number` that decides the chain")
+	command.Flags().Var(textFlag{&interval, "duration"}, "interval", "time between new ledgers (default 5s)")
+	return command
+}

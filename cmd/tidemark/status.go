@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/horizon"
+	"github.com/tidemark/tidemark/internal/terminal"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status",
+		Short:   "Show each stream's state, lag and quarantine, and what needs attention",
+		Example: "  tidemark status\n  tidemark status --stream deposits --json",
+		Args:    cobra.NoArgs,
+		RunE: a.withListener(func(ctx context.Context, l *listener.Listener, _ []string) error {
+			streams, err := l.Status(ctx)
+			if err != nil {
+				return err
+			}
+			streams = slices.DeleteFunc(streams, func(s listener.StreamStatus) bool { return a.Stream != "" && s.Name != a.Stream })
+			if len(streams) == 0 && a.Stream != "" {
+				return fault.Usage("the database has no stream %q", a.Stream)
+			}
+			return a.report(map[string][]listener.StreamStatus{"streams": streams}, func() { a.printStatus(streams) })
+		}),
+	}
+}
+
+func (a *app) printStatus(streams []listener.StreamStatus) {
+	if len(streams) == 0 {
+		a.say("No stream has started yet; start one with `tidemark run`.")
+		return
+	}
+	rows := [][]string{{"STREAM", "STATE", "LEDGER", "LAG", "CURSOR", "APPLIED", "QUARANTINED", "LEADER"}}
+	for _, s := range streams {
+		var sequence, lag, cursor string
+		if s.Kind == ledger.HorizonStream {
+			sequence, cursor = fmt.Sprint(s.Ledger), fmt.Sprint(s.Cursor)
+			if lag = terminal.Span(time.Duration(s.LagSeconds) * time.Second); s.Leader != "" {
+				lag = terminal.Count(s.LagLedgers) + " ledgers, " + lag
+			} else if s.LagSeconds == 0 {
+				lag = ""
+			}
+		}
+		rows = append(rows, []string{s.Name, string(s.State), sequence, lag, cursor, terminal.Count(s.Applied), terminal.Count(s.Unresolved()), s.Leader})
+	}
+	a.table(rows)
+	for _, s := range streams {
+		for i, note := range notesOn(s) {
+			if i == 0 {
+				a.say("")
+				a.say("%s:", s.Name)
+			}
+			a.say("  %s", note)
+		}
+	}
+}
+
+func notesOn(s listener.StreamStatus) (notes []string) {
+	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	if s.Problem != "" {
+		note("%s: %s", s.State, s.Problem)
+	}
+	if s.State == listener.CatchingUp {
+		note("catching up at %s; limited by %s", describePace(s.Report), s.LimitedBy)
+	}
+	for _, gap := range s.Gaps {
+		note("gap in ledgers %d to %d (%s); close it with `tidemark backfill --stream %s --start-cursor %d --end-cursor %d --reason …`",
+			horizon.LedgerOf(gap.After+1), horizon.LedgerOf(gap.Through-1), gap.Reason, s.Name, gap.After, gap.Through)
+	}
+	if s.Unresolved() > 0 {
+		note("quarantine: %d pending, %d evicted, %d exhausted; the oldest came %s ago", s.Quarantine[quarantine.Pending],
+			s.Quarantine[quarantine.Evicted], s.Quarantine[quarantine.Exhausted], terminal.Span(time.Since(s.OldestUnresolved)))
+	}
+	for _, hold := range s.Holds {
+		note("%d held behind entry %d (operation %s, %s); replay or discard it", hold.Held, hold.BlockedBy, hold.OperationID, hold.Reason)
+	}
+	for _, name := range s.RebuildsDue {
+		note("projection %s has missed backfilled events; run `tidemark rebuild %[1]s --reason …`", name)
+	}
+	for _, reader := range s.Readers {
+		if reader.Problem != "" {
+			note("feed reader %s is %d events behind: %s", reader.Name, reader.Backlog, reader.Problem)
+		} else if reader.Backlog > 0 {
+			note("feed reader %s is %d events behind", reader.Name, reader.Backlog)
+		}
+	}
+	return notes
+}

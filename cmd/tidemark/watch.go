@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/watch"
+	"github.com/tidemark/tidemark/listener"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	add := &cobra.Command{
+		Use:     "add ADDRESS…",
+		Short:   "Watch G, C or M addresses from now on",
+		Example: "  tidemark watch add --stream deposits GDK36SR7ZTTRPMBYRPGCOSPLYFEK3GLJWI7UL3Q3MBP5LB3YK5VMI6ET",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(command *cobra.Command, args []string) error { return a.watch(command.Context(), args) },
+	}
+	remove := &cobra.Command{
+		Use:     "remove ADDRESS…",
+		Short:   "Stop watching addresses",
+		Example: "  tidemark watch remove --stream deposits GDK36SR7ZTTRPMBYRPGCOSPLYFEK3GLJWI7UL3Q3MBP5LB3YK5VMI6ET",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: a.withListener(func(ctx context.Context, l *listener.Listener, args []string) error {
+			removed, err := l.Unwatch(ctx, a.Stream, args, a.intent())
+			if err != nil {
+				return err
+			}
+			return a.report(map[string]int64{"removed": removed}, func() { a.say("%d removed.", removed) })
+		}),
+	}
+	list := &cobra.Command{
+		Use:     "list",
+		Short:   "Print the watched addresses",
+		Example: "  tidemark watch list --stream deposits > accounts.txt",
+		Args:    cobra.NoArgs,
+		RunE:    a.withListener(a.listWatched),
+	}
+	load := a.importCommand()
+	for _, command := range []*cobra.Command{add, remove, load} {
+		a.addReason(command)
+	}
+	return parent("watch", "Keep a stream's list of watched accounts", add, remove, load, list)
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var column string
+	command := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Watch the addresses in a list or a spreadsheet's CSV, all or none",
+		Example: "  tidemark watch import --stream deposits wallets.csv\n" +
+			"  tidemark watch import --stream deposits --column 'Deposit address' - < export.csv",
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			file := os.Stdin
+			if args[0] != "-" {
+				if file, err = os.Open(args[0]); err != nil {
+					return fault.Usage("%w", err)
+				}
+				defer file.Close() //nolint:errcheck // nothing was written
+			}
+			addresses, err := watch.ReadFile(file, column)
+			if err != nil {
+				return fault.Usage("%s: %w; nothing was imported", args[0], err)
+			}
+			return a.watch(command.Context(), addresses)
+		},
+	}
+	command.Flags().StringVar(&column, "column", "", "the column's `heading` or number, if several hold addresses")
+	return command
+}
+
+// watch migrates first, since a list is often filled before the first run.
+func (a *app) watch(ctx context.Context, addresses []string) error {
+	l, err := a.connect(ctx, createDatabase)
+	if err != nil {
+		return err
+	}
+	if _, err := l.Migrate(ctx); err != nil {
+		return err
+	}
+	added, err := l.Watch(ctx, a.Stream, addresses, a.intent())
+	if err != nil {
+		return err
+	}
+	return a.report(map[string]int64{"given": int64(len(addresses)), "added": added}, func() {
+		a.say("%d added, %d already watched. For their earlier operations, run `tidemark backfill`.", added, int64(len(addresses))-added)
+	})
+}
+
+func (a *app) listWatched(ctx context.Context, l *listener.Listener, _ []string) error {
+	const step = 50_000
+	var all []string
+	for after := ""; ; after = all[len(all)-1] {
+		page, err := l.Watched(ctx, a.Stream, after, step)
+		if err != nil {
+			return err
+		}
+		if all = append(all, page...); len(page) < step {
+			break
+		}
+	}
+	return a.report(map[string][]string{"accounts": all}, func() {
+		out := bufio.NewWriter(a.out)
+		for _, account := range all {
+			_, _ = fmt.Fprintln(out, account) // as in say
+		}
+		_ = out.Flush()
+	})
+}

@@ -1,0 +1,55 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	stdlog "log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+const (
+	readTimeout = 20 * time.Second
+	drainTime   = 2 * time.Second
+)
+
+// Serve answers on socket until ctx ends, then lets requests finish for a
+// moment. With a certificate it speaks TLS.
+func Serve(ctx context.Context, socket net.Listener, handler http.Handler, certificate *tls.Certificate, log zerolog.Logger) error {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: readTimeout,
+		WriteTimeout: 90 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		ErrorLog: stdlog.New(quoting{log}, "", 0),
+	}
+	failed := make(chan error, 1)
+	go func() {
+		if certificate == nil {
+			failed <- server.Serve(socket)
+			return
+		}
+		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*certificate}}
+		failed <- server.ServeTLS(socket, "", "")
+	}()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+// quoting puts net/http's messages, which can hold a client's bytes, in a field.
+type quoting struct{ log zerolog.Logger }
+
+func (q quoting) Write(message []byte) (int, error) {
+	q.log.Warn().Bytes("error", message).Msg("the HTTP server")
+	return len(message), nil
+}

@@ -1,0 +1,141 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// Load reads a configuration file. The empty path gives the defaults.
+func Load(path string) (*File, error) {
+	if path == "" {
+		return new(File), nil
+	}
+	text, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	f, err := Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	f.dir = filepath.Dir(path)
+	return f, nil
+}
+
+// Parse reads the text of a configuration file.
+func Parse(text string) (*File, error) {
+	f, found := new(File), false
+	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return f, nil
+		} else if err != nil {
+			return nil, err
+		}
+		root := document.Content[0]
+		if root.Tag == "!!null" {
+			continue
+		}
+		if found {
+			return nil, fmt.Errorf("line %d: a second YAML document begins; join the two", root.Line)
+		}
+		found = true
+		if err := (&decoder{budget: maxValues}).decode(root, reflect.ValueOf(f).Elem(), ""); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// maxValues stops aliases from multiplying a small file without end.
+const maxValues = 200_000
+
+// decoder walks the file beside its Go type, because the YAML library's errors
+// name Go types where an operator needs the key's path and what it takes.
+// No error repeats a value, which could be a secret.
+type decoder struct{ budget int }
+
+func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error {
+	if d.budget--; d.budget < 0 {
+		return fmt.Errorf("the file expands past the limit of %d values", maxValues)
+	}
+	if node.Kind == yaml.AliasNode {
+		return d.decode(node.Alias, into, path)
+	}
+	_, custom := into.Addr().Interface().(yaml.Unmarshaler)
+	_, fromText := into.Addr().Interface().(encoding.TextUnmarshaler)
+	var err error
+	switch kind := into.Kind(); {
+	case node.Tag == "!!null":
+	case custom:
+		err = node.Decode(into.Addr().Interface())
+	case kind == reflect.Slice:
+		return d.decodeList(node, into, path)
+	case node.Kind == yaml.MappingNode && (kind == reflect.Map || kind == reflect.Struct && keysOf(into.Type()) != nil):
+		return d.decodeMapping(node, into, path)
+	case node.Kind == yaml.ScalarNode && (fromText || kind != reflect.Struct && kind != reflect.Map):
+		err = decodeScalar(node.Value, into)
+	default:
+		err = takes(into.Type())
+	}
+	return located(node, path, err)
+}
+
+func located(node *yaml.Node, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if path == "" {
+		path = "the file"
+	}
+	return fmt.Errorf("line %d: %s: %w", node.Line, quarantine.Scrub(path), err)
+}
+
+// decodeList takes a single value for a list of one.
+func (d *decoder) decodeList(node *yaml.Node, into reflect.Value, path string) error {
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	for i, item := range items {
+		if err := d.decode(item, into.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) decodeMapping(node *yaml.Node, into reflect.Value, path string) error {
+	var members map[string]yaml.Node // the library merges << and refuses a repeated key
+	if err := node.Decode(&members); err != nil {
+		return located(node, path, errors.New(strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ")))
+	}
+	if into.Kind() == reflect.Map {
+		into.Set(reflect.MakeMap(into.Type()))
+	}
+	for _, key := range inFileOrder(members) {
+		value, at := members[key], strings.TrimPrefix(path+"."+key, ".")
+		var field reflect.Value
+		if into.Kind() == reflect.Map {
+			field = reflect.New(into.Type().Elem()).Elem()
+		} else if field = fieldFor(into, key); !field.IsValid() {
+			return located(keyNode(node, key, &value), at, fmt.Errorf("unknown key; the keys here are %s", strings.Join(keysOf(into.Type()), ", ")))
+		}
+		if err := d.decode(&value, field, at); err != nil {
+			return err
+		}
+		if into.Kind() == reflect.Map {
+			into.SetMapIndex(reflect.ValueOf(key), field)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+// Package config reads the daemon's YAML file and its secrets. It is strict:
+// an unknown key or a value of the wrong kind is an error that names its line.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// File is the configuration file.
+type File struct {
+	// These have flags of the same names.
+	DatabaseURL string `yaml:"database_url"`
+	Schema      string `yaml:"schema"`
+	DataDir     string `yaml:"data_dir"`
+	Network     string `yaml:"network"`
+	Listen      string `yaml:"listen"`
+	TLSCert     string `yaml:"tls_cert"`
+	TLSKey      string `yaml:"tls_key"`
+	LogLevel    string `yaml:"log_level"`
+	LogFormat   string `yaml:"log_format"`
+
+	StallAfter Duration `yaml:"stall_after"`
+	Quarantine limits   `yaml:"quarantine"`
+	Tokens     []token  `yaml:"tokens"`
+	Streams    []stream `yaml:"streams"`
+	Push       push     `yaml:"push"`
+
+	dir string // against which relative paths are resolved
+}
+
+// Flags returns the file's values for the flags that it can set.
+func (f *File) Flags() map[string]string {
+	return map[string]string{
+		"database-url": f.DatabaseURL, "schema": f.Schema, "data-dir": f.path(f.DataDir), "listen": f.Listen,
+		"tls-cert": f.path(f.TLSCert), "tls-key": f.path(f.TLSKey), "log-level": f.LogLevel, "log-format": f.LogFormat,
+	}
+}
+
+type limits struct {
+	Capacity    int      `yaml:"capacity"`
+	MaxAttempts int      `yaml:"max_attempts"`
+	Retention   Duration `yaml:"retention"`
+}
+
+type token struct {
+	Name      string `yaml:"name"`
+	Role      string `yaml:"role"`
+	Token     string `yaml:"token"`
+	TokenFile string `yaml:"token_file"`
+}
+
+type stream struct {
+	Name          string            `yaml:"name"`
+	Horizon       []endpoint        `yaml:"horizon"`
+	Network       string            `yaml:"network"`
+	Start         listener.Position `yaml:"start"`
+	Account       string            `yaml:"account"`
+	Follow        string            `yaml:"follow"`
+	Concurrency   int               `yaml:"concurrency"`
+	KnownVersions []int64           `yaml:"known_versions"`
+	Filter        listener.Filter   `yaml:"filter"`
+	Contracts     []contract        `yaml:"contracts"`
+	Projections   []projectionEntry `yaml:"projections"`
+	Webhooks      []webhook         `yaml:"webhooks"`
+	Retention     Duration          `yaml:"retention"`
+}
+
+type push struct {
+	KnownVersions []int64           `yaml:"known_versions"`
+	Redact        []string          `yaml:"redact"`
+	Projections   []projectionEntry `yaml:"projections"`
+	Webhooks      []webhook         `yaml:"webhooks"`
+	Retention     Duration          `yaml:"retention"`
+}
+
+type endpoint struct {
+	URL     string            `yaml:"url"`
+	Headers map[string]string `yaml:"headers"`
+	MaxRate float64           `yaml:"max_rate"`
+}
+
+// UnmarshalText lets a URL stand for an endpoint.
+func (e *endpoint) UnmarshalText(text []byte) error {
+	e.URL = string(text)
+	return nil
+}
+
+type webhook struct {
+	Name    string `yaml:"name"`
+	URL     string `yaml:"url"`
+	Secret  string `yaml:"secret"`
+	Retired bool   `yaml:"retired"`
+}
+
+type contract struct {
+	ID         string `yaml:"id"`
+	Undeclared string `yaml:"undeclared"`
+	Calls      []call `yaml:"calls"`
+}
+
+type call struct {
+	Function   string     `yaml:"function"`
+	Version    int64      `yaml:"version"`
+	FromLedger uint32     `yaml:"from_ledger"`
+	Args       parameters `yaml:"args"`
+}
+
+type parameters []quarantine.Parameter
+
+// UnmarshalYAML reads [name: type, …], and a mapping in the order written.
+func (p *parameters) UnmarshalYAML(node *yaml.Node) error {
+	mappings := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		mappings = node.Content
+	}
+	for _, mapping := range mappings {
+		if mapping.Kind != yaml.MappingNode {
+			return errors.New("takes a list such as [identity: address, amount: i128]")
+		}
+		for i := 0; i < len(mapping.Content); i += 2 {
+			*p = append(*p, quarantine.Parameter{Name: mapping.Content[i].Value, Type: strings.ToLower(mapping.Content[i+1].Value)})
+		}
+	}
+	return nil
+}
+
+type projectionEntry struct {
+	Name      string           `yaml:"name"`
+	Order     projection.Order `yaml:"order"`
+	Apply     verbatim         `yaml:"apply"`
+	ApplyFile string           `yaml:"apply_file"`
+	Reset     verbatim         `yaml:"reset"`
+	ResetFile string           `yaml:"reset_file"`
+	Start     projection.Start `yaml:"start"`
+	Timeout   Duration         `yaml:"timeout"`
+	Retired   bool             `yaml:"retired"`
+}
+
+// UnmarshalText lets a name stand for a built-in projection.
+func (p *projectionEntry) UnmarshalText(text []byte) error {
+	p.Name = string(text)
+	return nil
+}
+
+// verbatim is text in which ${NAME} is not replaced: SQL is stored in the
+// database, where no secret belongs.
+type verbatim string
+
+func oneOf(field, value string, allowed ...string) error {
+	for _, a := range allowed {
+		if value == a || value == "" {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s: takes %s", field, strings.Join(allowed, " or "))
+}

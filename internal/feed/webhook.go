@@ -1,0 +1,146 @@
+package feed
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Webhook receives each applied event at least once, in order, signed as
+// Standard Webhooks describes.
+type Webhook struct {
+	Name   string
+	URL    string
+	Secret string // whsec_ and at least 24 bytes in base64
+
+	// Retired forgets the webhook's position, so that pruning no longer waits for it.
+	Retired bool
+}
+
+// Validate checks the URL and the secret, and repeats neither.
+func (w Webhook) Validate() error {
+	const shortest = 32 // 24 bytes in base64
+	if w.Retired {
+		return nil
+	}
+	if u, err := url.Parse(w.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("url: takes a URL that begins with http:// or https://")
+	}
+	if _, err := webhooks.NewWebhook(w.Secret); err != nil || len(strings.TrimPrefix(w.Secret, "whsec_")) < shortest {
+		return errors.New("secret: takes whsec_ and 24 or more random bytes in base64, such as whsec_$(openssl rand -base64 32)")
+	}
+	return nil
+}
+
+// Register makes pruning wait for the webhook, or no longer if it is retired.
+func (w Webhook) Register(ctx context.Context, db ledger.DB, stream string) error {
+	statement := `insert into tidemark.feed_readers (stream_name, name) values ($1, $2) on conflict do nothing`
+	if w.Retired {
+		statement = `delete from tidemark.feed_readers where stream_name = $1 and name = $2`
+	}
+	_, err := db.Exec(ctx, statement, stream, w.Name)
+	return err
+}
+
+// Deliver sends events until ctx ends. It reads the ledger as any reader would
+// and holds no lock, so a dead receiver costs ingestion nothing.
+func (w Webhook) Deliver(ctx context.Context, db ledger.DB, stream string, onFault func(error)) {
+	client := &http.Client{
+		Transport: http.DefaultTransport.(*http.Transport).Clone(), Timeout: 15 * time.Second,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	defer client.CloseIdleConnections()
+	delays := retry.NewBackoff(250*time.Millisecond, time.Minute)
+	for ctx.Err() == nil {
+		sent, err := w.deliverPage(ctx, db, client, stream)
+		if sent > 0 {
+			delays.Reset()
+		}
+		if err != nil && ctx.Err() == nil {
+			onFault(err)
+			_ = delays.Wait(ctx) // the loop sees the end of ctx
+		}
+	}
+}
+
+// deliverPage takes the position from the database each time, so a restore
+// takes the webhook back with the ledger.
+func (w Webhook) deliverPage(ctx context.Context, db ledger.DB, client *http.Client, stream string) (sent int, err error) {
+	const (
+		load = `select resume_token from tidemark.feed_readers where stream_name = $1 and name = $2`
+		save = `update tidemark.feed_readers set resume_token = $4, problem = $5 where stream_name = $1 and name = $2 and resume_token = $3`
+	)
+	var from string
+	if err := db.QueryRow(ctx, load, stream, w.Name).Scan(&from); err != nil {
+		return 0, errors.Join(err, w.Register(ctx, db, stream))
+	}
+	events, err := Read(ctx, db, stream, from, 200, 5*time.Second)
+	reached := from
+	for began := time.Now(); err == nil && sent < len(events) && time.Since(began) < time.Second; {
+		if err = w.send(ctx, client, events[sent]); err == nil {
+			reached = events[sent].ResumeToken
+			sent++
+		}
+	}
+	problem := ""
+	if err != nil && ctx.Err() == nil {
+		problem = ledger.Escape([]byte(err.Error()))
+	}
+	if sent > 0 || problem != "" {
+		saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_, saveErr := db.Exec(saving, save, stream, w.Name, from, reached, problem)
+		err = errors.Join(err, saveErr)
+	}
+	return sent, err
+}
+
+func (w Webhook) send(ctx context.Context, client *http.Client, e Event) error {
+	body, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	signer, err := webhooks.NewWebhook(w.Secret)
+	if err != nil {
+		return err
+	}
+	digest := sha256.Sum256(append([]byte(e.Stream+"\x00"+e.OperationID+"\x00"), e.Payload...))
+	id, now := fmt.Sprintf("msg_%x", digest[:16]), time.Now()
+	signature, err := signer.Sign(id, now, body)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(webhooks.HeaderWebhookID, id)
+	request.Header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(webhooks.HeaderWebhookSignature, signature)
+
+	response, err := client.Do(request)
+	if err != nil {
+		return errors.Unwrap(err) // without the URL, which may hold a key
+	}
+	defer response.Body.Close()                       //nolint:errcheck // nothing was written
+	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // keeps the connection
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver answered %d to event %d", response.StatusCode, e.Position)
+	}
+	return nil
+}

@@ -1,0 +1,205 @@
+package horizon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/gzhttp"
+)
+
+// Endpoint is one Horizon address. A key may stand in the URL's path or query,
+// or in a header; it is sent with every request and shown nowhere.
+type Endpoint struct {
+	URL     string
+	Headers map[string]string
+
+	// MaxRate caps the requests a second to this host. Zero leaves it to the host.
+	MaxRate float64
+}
+
+const (
+	firstTimeout   = 15 * time.Second
+	longestTimeout = 2 * time.Minute // Horizon's headers can take 110 s
+	longestAnswer  = 128 << 20
+)
+
+// Client makes the hosts of one process. Those at one address share a budget.
+type Client struct {
+	http      *http.Client
+	onAnswer  func(host, result string)
+	budgets   map[string]*budget
+	transport *http.Transport
+}
+
+// NewClient returns a client that tells onAnswer how each request ended: ok,
+// throttled or error.
+func NewClient(onAnswer func(host, result string)) *Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = maxSlots
+	transport.ReadBufferSize = 64 << 10
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: firstTimeout}
+	return &Client{
+		http: &http.Client{
+			Transport: gzhttp.Transport(transport, gzhttp.TransportEnableZstd(false)),
+			// A redirect would carry the key to an address that nobody configured.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		onAnswer: onAnswer, budgets: map[string]*budget{}, transport: transport,
+	}
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Host is an endpoint in use.
+type Host struct {
+	Name string // the host and port, which is all of the URL that may be shown
+
+	client  *Client
+	base    *url.URL
+	header  http.Header
+	budget  *budget
+	timeout atomic.Int64 // how long the host may be silent; it grows when that was too short
+}
+
+// ParseURL reads an HTTP address. Its error does not repeat it, as it may hold a key.
+func ParseURL(text string) (*url.URL, error) {
+	address, err := url.Parse(text)
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, errors.New("takes a URL that begins with http:// or https://")
+	}
+	return address, nil
+}
+
+// Host checks an endpoint and prepares it. It is not safe for concurrent use.
+func (c *Client) Host(e Endpoint) (*Host, error) {
+	base, err := ParseURL(e.URL)
+	if err != nil {
+		return nil, err
+	}
+	if e.MaxRate < 0 {
+		return nil, errors.New("max_rate: takes a positive number of requests a second")
+	}
+	if c.budgets[base.Host] == nil {
+		c.budgets[base.Host] = newBudget()
+	}
+	h := &Host{Name: base.Host, client: c, base: base, budget: c.budgets[base.Host], header: http.Header{"User-Agent": {"tidemark"}}}
+	h.budget.capRate(e.MaxRate)
+	h.timeout.Store(int64(firstTimeout))
+	for name, value := range e.Headers {
+		h.header.Set(name, value)
+	}
+	return h, nil
+}
+
+// Throttled reports whether a rate limit has lately slowed requests to the host.
+func (h *Host) Throttled() bool { return h.budget.throttled() }
+
+// request is one GET. Its URL is built from the configuration, never from a link.
+type request struct {
+	path   string
+	query  url.Values
+	stream bool
+	rank   func() int64 // when requests must wait, the lowest goes first
+}
+
+var errSilent = errors.New("no answer in time")
+
+// get sends a request and gives read the body of a 200.
+func (h *Host) get(ctx context.Context, r request, read func(io.Reader) error) error {
+	ticket, err := h.budget.acquire(ctx, r.rank)
+	if err != nil {
+		return err
+	}
+	defer ticket.release()
+
+	outer, timeout := ctx, time.Duration(h.timeout.Load())
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(timeout, func() { cancel(errSilent) })
+	defer silence.Stop()
+
+	response, err := h.client.http.Do(h.build(ctx, r))
+	if err == nil {
+		defer response.Body.Close() //nolint:errcheck // nothing was written
+		ticket.answered(response)
+		switch {
+		case response.StatusCode != http.StatusOK:
+			err = &statusError{response.StatusCode, retryAfter(response)}
+			_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // keeps the connection
+		case r.stream:
+			silence.Stop()
+			ticket.release()
+			err = read(response.Body)
+		default:
+			err = read(io.LimitReader(&livelyReader{response.Body, silence, timeout, time.Now()}, longestAnswer))
+		}
+	}
+	if outer.Err() != nil {
+		return context.Cause(outer)
+	}
+	return h.conclude(r, err, context.Cause(ctx), timeout, time.Since(ticket.sent))
+}
+
+func (h *Host) build(ctx context.Context, r request) *http.Request {
+	address := h.base.JoinPath(r.path)
+	query := address.Query()
+	maps.Copy(query, r.query)
+	address.RawQuery = query.Encode()
+	if h.base.Path == "" {
+		address.Path = r.path
+	}
+	built := (&http.Request{Method: http.MethodGet, URL: address, Header: h.header.Clone()}).WithContext(ctx)
+	built.Header.Set("Accept", "application/hal+json")
+	if r.stream {
+		built.Header.Set("Accept", "text/event-stream")
+	}
+	return built
+}
+
+// conclude counts a request, adapts the timeout, and makes its error fit to show.
+func (h *Host) conclude(r request, err, cause error, timeout, took time.Duration) error {
+	if err == nil {
+		if took < firstTimeout/2 {
+			h.timeout.Store(int64(firstTimeout))
+		}
+		h.client.onAnswer(h.Name, "ok")
+		return nil
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	if errors.Is(cause, errSilent) {
+		err = fmt.Errorf("%w (%s)", errSilent, timeout)
+		h.timeout.Store(int64(min(2*timeout, longestTimeout)))
+	}
+	if statusOf(err) == http.StatusTooManyRequests {
+		h.client.onAnswer(h.Name, "throttled")
+	} else {
+		h.client.onAnswer(h.Name, "error")
+	}
+	return fmt.Errorf("GET %s: %w", r.path, err)
+}
+
+// livelyReader puts off a timeout for as long as bytes keep coming.
+type livelyReader struct {
+	io.Reader
+	silence *time.Timer
+	timeout time.Duration
+	putOff  time.Time
+}
+
+func (r *livelyReader) Read(p []byte) (int, error) {
+	if time.Since(r.putOff) > time.Second {
+		r.putOff = time.Now()
+		r.silence.Reset(r.timeout)
+	}
+	return r.Reader.Read(p)
+}

@@ -1,0 +1,108 @@
+package horizon
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+)
+
+// surveyAhead is how many pages of ledgers are fetched side by side.
+const surveyAhead = 12
+
+// ledgerInfo is a record of /ledgers.
+type ledgerInfo struct {
+	Sequence     uint32    `json:"sequence"`
+	ClosedAt     time.Time `json:"closed_at"`
+	Operations   *int      `json:"operation_count"` // the successful ones
+	Transactions int       `json:"successful_transaction_count"`
+}
+
+func (l ledgerInfo) valid() bool { return l.Sequence > 0 && l.Operations != nil }
+
+func firstToken(sequence uint32) int64 { return int64(sequence) << 32 }
+func lastToken(sequence uint32) int64  { return firstToken(sequence) | (1<<32 - 1) }
+
+// LedgerOf returns the ledger that a paging token lies in.
+func LedgerOf(token int64) uint32 { return uint32(token >> 32) }
+
+// beforeLedger is the cursor from which /ledgers serves a ledger first. With the
+// previous ledger's own token, Horizon may serve that one again.
+func beforeLedger(sequence uint32) int64 { return firstToken(sequence-1) + 1 }
+
+// ledgersFrom returns the host's first ledgers from one on, holes and all.
+func (h *Host) ledgersFrom(ctx context.Context, first uint32, limit int, rank func() int64) ([]ledgerInfo, error) {
+	page, err := fetchPage[ledgerInfo](ctx, h, request{path: "/ledgers", query: pageQuery(beforeLedger(first), limit), rank: rank})
+	if err == nil && slices.ContainsFunc(page, func(l ledgerInfo) bool { return !l.valid() }) {
+		err = fmt.Errorf("GET /ledgers: %w", errShape)
+	}
+	return slices.DeleteFunc(page, func(l ledgerInfo) bool { return l.Sequence < first }), err
+}
+
+// unbroken returns the ledgers that follow each other from first on.
+func unbroken(ledgers []ledgerInfo, first uint32) []ledgerInfo {
+	for i, l := range ledgers {
+		if l.Sequence != first+uint32(i) {
+			return ledgers[:i]
+		}
+	}
+	return ledgers
+}
+
+// ledgersBetween returns every ledger from first to last. When it fails, it
+// returns those before the failure.
+func (h *Host) ledgersBetween(ctx context.Context, first, last uint32, rank func() int64) (all []ledgerInfo, err error) {
+	for next := first; next <= last && err == nil; next = first + uint32(len(all)) {
+		err = insist(ctx, func() error {
+			wanted := int(last-next) + 1
+			page, err := h.ledgersFrom(ctx, next, wanted, rank)
+			switch {
+			case err != nil:
+				return err
+			case len(page) == 0:
+				return fmt.Errorf("%w: it has no ledger %d", errLagging, next)
+			case page[0].Sequence != next:
+				return missingLedgers(next, page[0].Sequence-1)
+			}
+			all = append(all, unbroken(page[:min(len(page), wanted)], next)...)
+			return nil
+		})
+	}
+	return all, err
+}
+
+// survey yields the ledgers from first to last in pages, with none missing. It
+// is what proves that history has no hole, and it tells where the operations
+// are, so that ranges can be cut to size before any is fetched.
+func (h *Host) survey(ctx context.Context, first, last uint32) iter.Seq2[[]ledgerInfo, error] {
+	type result struct {
+		ledgers []ledgerInfo
+		err     error
+	}
+	return func(yield func([]ledgerInfo, error) bool) {
+		var fetching sync.WaitGroup
+		defer fetching.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+
+		// The window opens as pages are used, so a busy chain, where one page
+		// lasts long, spends little of a rate limit on reading ahead.
+		var ahead []chan result
+		for next, window := first, 1; next <= last || len(ahead) > 0; window = min(2*window, surveyAhead) {
+			for ; next <= last && len(ahead) < window; next += pageLimit {
+				from, done := next, make(chan result, 1)
+				ahead = append(ahead, done)
+				fetching.Go(func() {
+					ledgers, err := h.ledgersBetween(ctx, from, min(from+pageLimit-1, last), func() int64 { return 1 })
+					done <- result{ledgers, err}
+				})
+			}
+			page := <-ahead[0]
+			if ahead = ahead[1:]; !yield(page.ledgers, page.err) || page.err != nil {
+				return
+			}
+		}
+	}
+}

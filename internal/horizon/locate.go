@@ -1,0 +1,38 @@
+package horizon
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Locate returns the tokens of a transaction's operations, or of a G account's
+// newest, and whether the host could say.
+func (h *Host) Locate(ctx context.Context, hashOrAccount string, limit int) (tokens []int64, answered bool) {
+	type located struct {
+		Token      int64 `json:"paging_token,string"`
+		Operations int   `json:"operation_count"`
+	}
+	const hashLength = 64
+	var err error
+	switch {
+	case len(hashOrAccount) == hashLength:
+		var t located
+		t, err = fetchOne[located](ctx, h, request{path: "/transactions/" + hashOrAccount})
+		for i := range min(t.Operations, limit) {
+			tokens = append(tokens, t.Token+int64(i)+1)
+		}
+	case strings.HasPrefix(hashOrAccount, "G"):
+		var page []located
+		query := url.Values{"order": {"desc"}, "limit": {strconv.Itoa(limit)}}
+		page, err = fetchPage[located](ctx, h, request{path: "/accounts/" + hashOrAccount + "/operations", query: query})
+		for _, operation := range page {
+			tokens = append(tokens, operation.Token)
+		}
+	default:
+		return nil, false
+	}
+	return tokens, err == nil || statusOf(err) == http.StatusNotFound
+}

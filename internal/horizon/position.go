@@ -1,0 +1,109 @@
+package horizon
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Position is a place on the chain as an operator writes it. The zero value is no place.
+type Position struct {
+	text   string
+	token  int64
+	ledger uint32
+}
+
+// The positions that only a Horizon can turn into numbers.
+var (
+	Oldest = Position{text: "oldest"}
+	Now    = Position{text: "now"}
+)
+
+// ParsePosition reads a paging token, ledger:N, oldest or now.
+func ParsePosition(text string) (Position, error) {
+	const takes = "takes a paging token, ledger:N, oldest or now"
+	text = strings.ToLower(strings.TrimSpace(text))
+	switch text {
+	case "", Oldest.text, Now.text:
+		return Position{text: text}, nil
+	case "0": // Horizon's own spelling
+		return Oldest, nil
+	}
+	if number, ok := strings.CutPrefix(text, "ledger:"); ok {
+		sequence, err := strconv.ParseUint(number, 10, 31)
+		if err != nil || sequence == 0 || sequence == math.MaxInt32 {
+			return Position{}, fmt.Errorf("%.40q names no ledger; it %s", text, takes)
+		}
+		return AtLedger(uint32(sequence)), nil
+	}
+	token, err := strconv.ParseUint(text, 10, 63)
+	switch {
+	case err != nil || token == math.MaxInt64:
+		return Position{}, fmt.Errorf("%.40q is no position; it %s", text, takes)
+	case token < 1<<32:
+		return Position{}, fmt.Errorf("%d is too small for a paging token; for a ledger, write ledger:%[1]d", token)
+	}
+	return Position{text: text, token: int64(token)}, nil
+}
+
+// AtLedger returns the position ledger:N.
+func AtLedger(sequence uint32) Position {
+	return Position{text: fmt.Sprint("ledger:", sequence), ledger: sequence}
+}
+
+// UnmarshalText is [ParsePosition], for flags and files.
+func (p *Position) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePosition(string(text))
+	return err
+}
+
+func (p Position) String() string { return p.text }
+
+// IsZero reports whether no position was given.
+func (p Position) IsZero() bool { return p.text == "" }
+
+// Start returns the token after which reading from a position begins. For now,
+// that is past the newest ledger; a ledger is included.
+func (r *Reader) Start(ctx context.Context, p Position) (int64, error) {
+	switch {
+	case p == Now:
+		root, err := r.Root(ctx)
+		return firstToken(root.Latest + 1), err
+	case p == Oldest:
+		oldest, err := r.Oldest(ctx)
+		return firstToken(oldest), err
+	case p.ledger > 0:
+		return firstToken(p.ledger), nil
+	}
+	return p.token, nil
+}
+
+// End returns the last token that reading to a position includes, and [Forever]
+// for no position.
+func (r *Reader) End(ctx context.Context, p Position) (int64, error) {
+	start, err := r.Start(ctx, p)
+	switch {
+	case p.IsZero():
+		return Forever, nil
+	case p == Now:
+		return start - 1, err
+	case p.token == 0:
+		return lastToken(LedgerOf(start)), err
+	}
+	return start, err
+}
+
+// Precedes reports whether an end lies before a start, as far as that can be
+// told without a Horizon.
+func (p Position) Precedes(start Position) bool {
+	end, after := p.token, start.token
+	if p.ledger > 0 {
+		end = lastToken(p.ledger)
+	}
+	if start.ledger > 0 {
+		after = firstToken(start.ledger)
+	}
+	return end != 0 && end < after
+}

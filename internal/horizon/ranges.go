@@ -1,0 +1,111 @@
+package horizon
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidemark/tidemark/internal/queue"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// A span ends with a part-filled page of operations and one of transactions, so
+// it should be worth a dozen requests or more. Its queue holds about one span,
+// which bounds a stream's memory by its concurrency.
+const (
+	spanOperations = 2000
+	spanLedgers    = 8000
+	spanBytes      = 3 << 20
+)
+
+// errUnlinked says that a span's first operation is not the one that its
+// predecessor saw next. Reading again from the anchor settles why.
+var errUnlinked = errors.New("two ranges do not meet")
+
+// readLedgers cuts a run of ledgers into spans, reads them side by side, and
+// emits their chunks in order.
+func (p *pass) readLedgers(ctx context.Context, source func(context.Context) iter.Seq2[[]ledgerInfo, error]) error {
+	var working sync.WaitGroup
+	defer working.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var head atomic.Int64 // the span being emitted: under a rate limit, it goes first
+	spans := make(chan *span, p.Concurrency-1)
+	from := p.resumeFrom()
+	var surveyErr error
+	working.Go(func() {
+		defer close(spans)
+		number := int64(0)
+		surveyErr = cutSpans(source(ctx), &from, func(s *span) bool {
+			select {
+			case spans <- s:
+			case <-ctx.Done():
+				return false
+			}
+			mine := number
+			number++
+			working.Go(func() {
+				defer s.chunks.Close()
+				pager := p.newPager(p.host, s.ledgers, func() int64 { return mine - head.Load() })
+				defer pager.close()
+				s.err = s.read(ctx, pager, p.until)
+			})
+			return true
+		})
+	})
+
+	var expected ledger.Anchor
+	for s := range spans {
+		for chunk, ok := s.chunks.Take(ctx); ok; chunk, ok = s.chunks.Take(ctx) {
+			if s.operations > 0 && s.from == nil && (expected.Token == 0 || !s.first.Equal(expected)) {
+				return errUnlinked
+			}
+			if err := p.emit(chunk); err != nil {
+				return err
+			}
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if s.err != nil {
+			return s.err
+		}
+		if s.operations > 0 {
+			expected = s.next
+		}
+		head.Add(1)
+	}
+	return errors.Join(surveyErr, context.Cause(ctx))
+}
+
+// cutSpans calls start with each span, also with the ledgers just before an error.
+func cutSpans(source iter.Seq2[[]ledgerInfo, error], from *ledger.Position, start func(*span) bool) error {
+	s := new(span)
+	flush := func() bool {
+		if len(s.ledgers) == 0 {
+			return true
+		}
+		full := s
+		full.chunks, s = queue.New[Chunk](spanBytes), new(span)
+		if full.operations > 0 {
+			full.from, from = from, nil
+		}
+		return start(full)
+	}
+	defer flush()
+	for ledgers, err := range source {
+		for _, l := range ledgers {
+			s.ledgers, s.operations = append(s.ledgers, l), s.operations+*l.Operations
+			if (s.operations >= spanOperations || len(s.ledgers) == spanLedgers) && !flush() {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

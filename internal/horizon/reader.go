@@ -1,0 +1,203 @@
+// Package horizon reads a stream's operations from Horizon, in order and with
+// proof that none is missing.
+//
+// Horizon skips pruned history, holes and resets without an error, and hosts
+// behind one address lag each other. So a [Reader] first learns from /ledgers
+// which ledgers exist and which hold operations, and then demands those
+// operations, each page tied to the one before by a repeated operation: the
+// anchor. Catching up and following the tip are the same code, fed by pages of
+// ledgers or by their event stream.
+package horizon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Forever is the end of a read that follows the chain.
+const Forever = math.MaxInt64
+
+// Reader reads one stream. It is not safe for concurrent use.
+type Reader struct {
+	Hosts       []*Host // in order of preference
+	Network     string
+	Rules       *commit.Rules
+	DB          ledger.DB // for the watch list
+	Concurrency int
+	Poll        bool          // ask for new ledgers instead of streaming them
+	StallAfter  time.Duration // how long the newest ledger may stand still
+	Observer    Observer
+
+	// Only narrows the filter to some accounts.
+	Only map[string]bool
+	// Witness is the stream's stored position, when reading behind it. A host
+	// that contradicts it is on another chain.
+	Witness ledger.Position
+	// Patience is how long a read may make no progress. Zero is for ever.
+	Patience time.Duration
+
+	tips   map[*Host]tip
+	needed atomic.Uint32 // the oldest ledger that an endpoint must have to take over
+}
+
+// tip is a host's newest ledger, and when it was first seen.
+type tip struct {
+	sequence uint32
+	since    time.Time
+}
+
+// Observer hears what a [Reader] meets.
+type Observer interface {
+	// Tip reports a host's newest ledger.
+	Tip(host *Host, sequence uint32)
+	// CaughtUp reports that there is nothing to read until the next ledger.
+	CaughtUp()
+	// Fault reports an error that will be retried, and whether it has left the
+	// reader with no endpoint that works.
+	Fault(err error, stuck bool)
+}
+
+// Chunk is the next part of the stream: all that it keeps above After, up to To.
+type Chunk struct {
+	Items      []*commit.Item
+	After      int64
+	To         ledger.Position
+	PassedOver int
+	Unwanted   []int64 // tokens of the operations that the filter passed over
+	Size       int
+	More       bool // more is ready to be read
+}
+
+// Read emits everything after from, up to and with the token until. It retries
+// every fault. It fails when emit does, or with a halt when every endpoint
+// keeps showing a [Break].
+func (r *Reader) Read(ctx context.Context, from ledger.Position, until int64, emit func(Chunk) error) error {
+	at := from
+	r.needed.Store(from.Ledger)
+	return r.onAnyHost(ctx, func(ctx context.Context, host *Host) (progressed bool, err error) {
+		before := at
+		p := &pass{Reader: r, host: host, at: &at, until: until, deliver: emit}
+		err = p.run(ctx)
+		return at != before, err
+	})
+}
+
+// Root returns the root of the first endpoint that serves the network.
+func (r *Reader) Root(ctx context.Context) (root Root, err error) {
+	err = r.onAnyHost(ctx, func(ctx context.Context, host *Host) (bool, error) {
+		return false, insist(ctx, func() (err error) { root, err = host.Root(ctx, r.Network); return err })
+	})
+	return root, err
+}
+
+// Oldest returns the oldest ledger that any endpoint has.
+func (r *Reader) Oldest(ctx context.Context) (uint32, error) {
+	root, err := r.Root(ctx)
+	for _, host := range r.Hosts {
+		if other, failed := host.Root(ctx, root.Network); err == nil && failed == nil {
+			root.Oldest = min(root.Oldest, other.Oldest)
+		}
+	}
+	return max(root.Oldest, 1), err
+}
+
+// errPreferred ends a pass because an endpoint that is listed earlier works again.
+var errPreferred = errors.New("a preferred endpoint is back")
+
+// onAnyHost gives the endpoints their turns until work succeeds on one.
+func (r *Reader) onAnyHost(ctx context.Context, work func(context.Context, *Host) (progressed bool, err error)) error {
+	const roundsToHalt = 3
+	delays := retry.NewBackoff(100*time.Millisecond, 5*time.Second)
+	var failures []error // the last of each host, since the last progress
+	brokenRounds, since := 0, time.Now()
+	for i := 0; ; i = (i + 1) % len(r.Hosts) {
+		progressed, err := work(ctx, r.Hosts[i])
+		switch {
+		case err == nil || retry.IsPermanent(err):
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case progressed:
+			failures, brokenRounds, since = nil, 0, time.Now()
+			delays.Reset()
+		}
+		if errors.Is(err, errPreferred) {
+			i = -1
+			continue
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", r.Hosts[i].Name, err))
+		if len(failures) < len(r.Hosts) {
+			r.Observer.Fault(failures[len(failures)-1], false)
+			continue
+		}
+
+		err, brokenRounds = joinLine(failures), brokenRounds+1
+		if slices.ContainsFunc(failures, func(err error) bool { return !errors.As(err, new(*Break)) }) {
+			brokenRounds = 0
+		}
+		if brokenRounds == roundsToHalt {
+			return fault.Halt("%w", err)
+		}
+		if r.Patience > 0 && time.Since(since) > r.Patience {
+			return err
+		}
+		failures = nil
+		r.Observer.Fault(err, true)
+		if err := delays.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func joinLine(errs []error) error {
+	joined := errs[0]
+	for _, err := range errs[1:] {
+		joined = fmt.Errorf("%w; and %w", joined, err)
+	}
+	return joined
+}
+
+// Refetch reads single operations again.
+func (r *Reader) Refetch(ctx context.Context, tokens []int64) (items []*commit.Item, err error) {
+	err = r.onAnyHost(ctx, func(ctx context.Context, host *Host) (progressed bool, err error) {
+		p := &pass{Reader: r, host: host, at: new(ledger.Position)}
+		if err := insist(ctx, func() error { return p.vet(ctx) }); err != nil {
+			return false, err
+		}
+		for ; len(tokens) > 0; tokens, progressed = tokens[1:], true {
+			chunk, err := p.fetchOperation(ctx, tokens[0])
+			if err != nil {
+				return progressed, err
+			}
+			items = append(items, chunk.Items...)
+		}
+		return progressed, nil
+	})
+	return items, err
+}
+
+func (p *pass) fetchOperation(ctx context.Context, token int64) (Chunk, error) {
+	pager := p.newPager(p.host, nil, nil)
+	defer pager.close()
+	var page []record
+	err := insist(ctx, func() (err error) {
+		if page, err = pager.fetchOperations(ctx, request{path: "/operations", query: pageQuery(token-1, 1)}); err == nil {
+			_, err = findAnchor(page, ledger.Anchor{Token: token})
+		}
+		return err
+	})
+	if err != nil {
+		return Chunk{}, err
+	}
+	return pager.chunk(ctx, page)
+}

@@ -1,0 +1,103 @@
+package horizon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// vet establishes that the host is on the stream's chain and can go on from
+// where the stream stands.
+func (p *pass) vet(ctx context.Context) error {
+	if err := p.refreshRoot(ctx); err != nil {
+		return err
+	}
+	// An archive need not have the witness, but must not contradict it.
+	if err := p.recognise(ctx, p.Witness); err != nil && !isGap(err) {
+		return err
+	}
+	if err := p.recognise(ctx, *p.at); err != nil {
+		return err
+	}
+	if p.root.Latest < p.at.Ledger {
+		return fmt.Errorf("%w: its newest ledger is %d and the stream is at %d", errLagging, p.root.Latest, p.at.Ledger)
+	}
+	return nil
+}
+
+func isGap(err error) bool {
+	broken, ok := errors.AsType[*Break](err)
+	return ok && broken.Resume != 0
+}
+
+// refreshRoot tells a lagging host from a reset network, which both show an old
+// ledger as their newest: only after a reset did that one close later.
+func (p *pass) refreshRoot(ctx context.Context) error {
+	root, err := p.host.Root(ctx, p.Network)
+	if err != nil {
+		return err
+	}
+	for _, at := range [...]ledger.Position{*p.at, p.Witness} {
+		sequence, closedAt := at.Ledger, at.LedgerClosedAt
+		if anchored := LedgerOf(at.Anchor.Token); anchored >= sequence {
+			sequence, closedAt = anchored, at.Anchor.ClosedAt
+		}
+		if root.Latest < sequence && !closedAt.IsZero() && root.LatestClosedAt.After(closedAt) {
+			return anotherChain("its newest ledger, %d, closed at %s, after the stream's ledger %d",
+				root.Latest, root.LatestClosedAt.Format(time.RFC3339), sequence)
+		}
+	}
+	p.root.Oldest = root.Oldest
+	p.sawTip(root.Latest, root.LatestClosedAt)
+	return nil
+}
+
+// recognise checks a position against the host, as far as the host has got.
+// An account's own feed has no proof but the host's oldest ledger.
+func (p *pass) recognise(ctx context.Context, at ledger.Position) error {
+	anchored := LedgerOf(at.Anchor.Token)
+	if anchored == 0 || anchored > p.root.Latest || p.Rules.Account != "" && anchored < p.root.Oldest {
+		return p.recogniseLedger(ctx, at)
+	}
+	pager := p.newPager(p.host, nil, nil)
+	defer pager.close()
+	page, err := pager.fetchOperations(ctx, request{path: "/operations", query: pageQuery(at.Anchor.Token-1, 1)})
+	if err != nil {
+		return err
+	}
+	if _, err := findAnchor(page, at.Anchor); err == nil {
+		return nil
+	}
+
+	// The anchor is not there. Its ledger says why.
+	ledgers, err := p.host.ledgersFrom(ctx, anchored, 1, nil)
+	switch {
+	case err != nil:
+		return err
+	case len(ledgers) == 0 || len(page) == 0 && ledgers[0].Sequence == anchored && ledgers[0].ClosedAt.Equal(at.Anchor.ClosedAt):
+		return fmt.Errorf("%w: it has not reached operation %d", errLagging, at.Anchor.Token)
+	case ledgers[0].Sequence == anchored:
+		return anotherChain("operation %d in ledger %d is not the one that was read before", at.Anchor.Token, anchored)
+	case ledgers[0].Sequence > at.Ledger || at.LedgerClosedAt.IsZero():
+		return missingLedgers(min(at.Ledger+1, ledgers[0].Sequence-1), ledgers[0].Sequence-1)
+	}
+	// On a quiet chain the anchor can age out while nothing after it has.
+	p.agedAnchor = at.Anchor.Token
+	return p.recogniseLedger(ctx, at)
+}
+
+// recogniseLedger compares the close time of the last ledger read, if the host has it.
+func (p *pass) recogniseLedger(ctx context.Context, at ledger.Position) error {
+	if at.LedgerClosedAt.IsZero() {
+		return nil
+	}
+	ledgers, err := p.host.ledgersFrom(ctx, at.Ledger, 1, nil)
+	if err == nil && len(ledgers) > 0 && ledgers[0].Sequence == at.Ledger && !ledgers[0].ClosedAt.Equal(at.LedgerClosedAt) {
+		return anotherChain("its ledger %d closed at %s, and the one that was read before at %s",
+			at.Ledger, ledgers[0].ClosedAt.Format(time.RFC3339), at.LedgerClosedAt.UTC().Format(time.RFC3339))
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+// Package maintain holds the operator's tools that work on a stream's history:
+// verify, backfill, rebuild, prune, reset and retire. Each is safe to interrupt
+// and, but for the last two, to run beside a live daemon.
+package maintain
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// pruneStep is how many events are deleted under one hold of the stream's lock.
+const pruneStep = 5000
+
+// Pruned is the result of a prune.
+type Pruned struct {
+	Events int64 `json:"events"`
+	// WaitsFor names the feed reader that has not yet been given older events.
+	WaitsFor string `json:"waitsFor,omitzero"`
+}
+
+// Prune deletes the ledger rows of events that were applied longer ago than
+// age. It takes them from the start of the feed, so the feed keeps no hole, and
+// events that are not applied are never touched.
+func Prune(ctx context.Context, w *commit.Writer, age time.Duration, by ledger.Intent, dryRun bool) (total Pruned, err error) {
+	const (
+		// The step ends before the first event that is too young or undelivered.
+		plan = `
+			with slowest as (select name, position from tidemark.feed_readers where stream_name = $1 order by position limit 1),
+			old as (
+				select coalesce(min(feed_position) filter (where recorded_at >= $4) - 1, max(feed_position), $2) as position
+				from tidemark.horizon_events where stream_name = $1 and feed_position > $2 and feed_position <= $2::bigint + $3)
+			select greatest(least(old.position, slowest.position), $2), coalesce(case when slowest.position < old.position then name end, '')
+			from old left join slowest on true`
+		remove = `
+			with gone as (
+				delete from tidemark.horizon_events where stream_name = $1 and feed_position > $2 and feed_position <= $3
+				returning operation_id, paging_token, feed_position, fingerprint
+			), keys as (
+				insert into tidemark.pruned_events select $1, operation_id, fingerprint from gone where $4
+			)
+			update tidemark.horizon_cursors
+			set pruned_position = $3, pruned_fingerprint = (select fingerprint from gone where feed_position = $3),
+			    pruned_token = greatest(pruned_token, (select max(paging_token) from gone where not $4))
+			where stream_name = $1`
+	)
+	var cutoff time.Time
+	if err := w.DB.QueryRow(ctx, `select now() - $1::interval`, age).Scan(&cutoff); err != nil {
+		return total, err
+	}
+	for from, through := int64(0), int64(0); ; {
+		reached := through // a dry run goes on from here, as the cursor does not move
+		err := w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) error {
+			stream := t.Cursor.Stream
+			from = max(t.Cursor.PrunedPosition, reached)
+			if err := t.QueryRow(ctx, plan, stream, from, pruneStep, cutoff).Scan(&through, &total.WaitsFor); err != nil {
+				return err
+			}
+			if through == from || dryRun {
+				return commit.ErrRollBack
+			}
+			if _, err := t.Exec(ctx, remove, stream, from, through, t.Cursor.Kind != ledger.HorizonStream); err != nil {
+				return err
+			}
+			return ledger.Audit(ctx, t.DB, stream, "prune", by, map[string]int64{"events": through - from, "throughPosition": through})
+		})
+		if err != nil {
+			return total, err
+		}
+		if total.Events += through - from; through-from < pruneStep {
+			return total, nil
+		}
+	}
+}

@@ -1,0 +1,141 @@
+// Package push takes events that other systems send: it checks and redacts them
+// at the door, and lets concurrent senders share commits.
+package push
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+const (
+	// MaxEvent is the size in bytes of the largest event.
+	MaxEvent = 1 << 20
+	// MaxBatch is the number of events in the largest batch.
+	MaxBatch = 1000
+
+	maxName = 256 // bytes of an id or a type
+)
+
+// Door turns bodies into items.
+type Door struct {
+	Rules    *commit.Rules
+	Redactor quarantine.Redactor
+}
+
+var parsers = sync.Pool{New: func() any { return new(ledger.Parser) }}
+
+// Admit reads one event. No part of the item holds a secret, valid or not.
+// Networks gives the names of the network; it is called only if the event has one.
+func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.Item, error) {
+	item := new(commit.Item)
+	unread := func(problem string) (*commit.Item, error) {
+		item.Invalid = &ledger.InvalidError{Detail: fmt.Sprintf("%s (%d bytes)", problem, len(body))}
+		return item, nil
+	}
+	if len(body) > MaxEvent {
+		return unread("the event is over the limit of 1 MiB")
+	}
+	parser := new(ledger.Parser)
+	if len(body) < 16<<10 { // a large event's memory is not worth keeping
+		parser = parsers.Get().(*ledger.Parser)
+		defer parsers.Put(parser)
+		parser.Reset()
+	}
+	event, err := parser.Parse(body)
+	if err != nil {
+		return unread(err.Error())
+	}
+	if event.Kind() != ledger.Object {
+		return unread("an event must be a JSON object")
+	}
+
+	problem := readEnvelope(event, item)
+	if !d.Redactor.Redact(event) {
+		return unread("a key holds a secret seed")
+	}
+	if item.SetPayload(event.Append(make([]byte, 0, len(body)))); len(item.Payload) > 2*MaxEvent {
+		item.Payload = nil
+		return unread("the event's canonical form is over the limit of 2 MiB")
+	}
+	if network := event.Get("network"); problem == nil && network != nil {
+		names, err := networks()
+		if err != nil {
+			return nil, err
+		}
+		if network.Kind() != ledger.String || !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, network.Text()) }) {
+			problem = fmt.Errorf("network must be absent, or this deployment's: %q", names)
+		}
+	}
+	if problem != nil {
+		item.Invalid = &ledger.InvalidError{Detail: problem.Error()}
+	}
+	d.Rules.Classify(item, event)
+	return item, nil
+}
+
+// EnvelopeKeys are the keys that Tidemark itself reads, and so cannot redact.
+var EnvelopeKeys = []string{"contractId", "eventId", "sequence", "timestamp", "type", "payload", "schemaVersion", "network", "ledger"}
+
+// The contract's part ends at the first colon and the sequence begins after the
+// last, so only the contract's colons need escaping for an id to be unambiguous.
+var escapeContract = strings.NewReplacer("%", "%25", ":", "%3A")
+
+func readEnvelope(event *ledger.Value, item *commit.Item) error {
+	contract, err := name(event, "contractId")
+	if err != nil {
+		return err
+	}
+	id, err := name(event, "eventId")
+	if err != nil {
+		return err
+	}
+	sequence, err := count(event, "sequence")
+	if err != nil {
+		return err
+	}
+	item.OperationID = escapeContract.Replace(contract) + ":" + id + ":" + event.Get("sequence").Text()
+	item.ContractID, item.PagingToken = contract, sequence
+
+	if item.Type, err = name(event, "type"); err != nil {
+		return err
+	}
+	if _, err := count(event, "timestamp"); err != nil && new(time.Time).UnmarshalText(event.Get("timestamp").Bytes()) != nil {
+		return errors.New("timestamp must be an RFC 3339 time, or a whole number since the Unix epoch")
+	}
+	if event.Get("payload").Kind() != ledger.Object {
+		return errors.New("payload must be an object")
+	}
+	if event.Get("ledger") != nil {
+		_, err = count(event, "ledger")
+	}
+	return err
+}
+
+func name(event *ledger.Value, key string) (string, error) {
+	text := event.Get(key).Text()
+	unfit := func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }
+	if event.Get(key).Kind() != ledger.String || strings.TrimSpace(text) == "" || len(text) > maxName || strings.ContainsFunc(text, unfit) {
+		return "", fmt.Errorf("%s must be a text of 1 to %d bytes without control characters", key, maxName)
+	}
+	if quarantine.HasSeed(text) {
+		return "", fmt.Errorf("%s holds a secret seed", key)
+	}
+	return text, nil
+}
+
+func count(event *ledger.Value, key string) (int64, error) {
+	n, whole := event.Get(key).Int()
+	if event.Get(key).Kind() != ledger.Number || !whole || n < 0 {
+		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1", key)
+	}
+	return n, nil
+}

@@ -1,0 +1,213 @@
+package listener
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tidemark/tidemark/internal/horizon"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+const (
+	// failureRun is how many events in a row may fail in a projection before the
+	// projection, and not the events, looks broken.
+	failureRun = 50
+	// ledgerInterval is about how often the chain moves on.
+	ledgerInterval = 5500 * time.Millisecond
+)
+
+// monitor follows a stream's health. Every ledger brings a commit, even an
+// empty one, so a stream that has not committed for long has stalled, whatever
+// the cause.
+type monitor struct {
+	log        zerolog.Logger
+	stallAfter time.Duration
+	follows    bool // the chain; pushed events need not come
+
+	mu         sync.Mutex
+	now        Report
+	host       *horizon.Host
+	lastLedger uint32
+	fault      string // the last, since the last progress
+	stuck      bool
+	failures   int
+	progressAt time.Time
+	loggedAt   time.Time
+	pace       pace
+}
+
+// pace measures the speed of catching up over windows of a few seconds.
+type pace struct {
+	since            time.Time
+	operations       int
+	ledgers          uint32
+	writing          time.Duration
+	ledgersPerSecond float64
+	writerBusy       bool
+}
+
+func (m *monitor) locked(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+}
+
+func (m *monitor) begin() { m.locked(func() { m.now = Report{State: Starting} }) }
+
+func (m *monitor) end() (tally Tally) {
+	m.locked(func() { tally, m.now.State = m.now.Outcomes, "" })
+	return tally
+}
+
+// enter changes the state and logs it.
+func (m *monitor) enter(state State, problem string) {
+	if m.now.State != state || m.now.Problem != problem {
+		event := m.log.Info()
+		if state == Halted {
+			event = m.log.Error().Str("problem", problem)
+		} else if problem != "" {
+			event = m.log.Warn().Str("problem", problem)
+		}
+		event.Msg(string(state))
+	}
+	m.now.State, m.now.Problem = state, problem
+}
+
+func (m *monitor) takeOver() {
+	m.locked(func() {
+		if m.progressAt, m.fault, m.stuck = time.Now(), "", false; m.now.State != Halted {
+			m.now.State = Starting
+		}
+	})
+}
+
+func (m *monitor) standBy()            { m.locked(func() { m.enter(Standby, "") }) }
+func (m *monitor) wait(problem string) { m.locked(func() { m.enter(Waiting, problem) }) }
+func (m *monitor) halt(err error)      { m.locked(func() { m.enter(Halted, describe(err)) }) }
+func (m *monitor) halted() bool        { return m.report().State == Halted }
+
+func describe(err error) string { return ledger.Escape([]byte(quarantine.Scrub(err.Error()))) }
+
+func (m *monitor) readFrom(at ledger.Position, until int64) {
+	m.locked(func() {
+		m.now.From, m.now.Reached, m.lastLedger = at.Ledger, at.Ledger, horizon.LedgerOf(until-1)
+		m.pace = pace{since: time.Now()}
+		if m.now.State == Waiting {
+			m.now.State, m.now.Problem, m.progressAt, m.stuck = Starting, "", time.Now(), false
+		}
+	})
+}
+
+// Tip implements [horizon.Observer].
+func (m *monitor) Tip(host *horizon.Host, sequence uint32) {
+	m.locked(func() {
+		if m.host != nil && m.host != host {
+			m.log.Info().Str("endpoint", host.Name).Msg("reading from another endpoint")
+		}
+		m.host, m.now.Endpoint, m.now.Tip = host, host.Name, sequence
+	})
+}
+
+// CaughtUp implements [horizon.Observer].
+func (m *monitor) CaughtUp() {
+	m.locked(func() {
+		if m.now.Reached >= m.now.Tip {
+			m.stuck = false
+			m.enter(Live, "")
+		}
+	})
+}
+
+// Fault implements [horizon.Observer].
+func (m *monitor) Fault(err error, stuck bool) {
+	m.locked(func() {
+		m.fault, m.stuck = describe(err), m.stuck || stuck
+		m.log.Warn().Str("error", m.fault).Msg("retrying")
+	})
+}
+
+func (m *monitor) commitFault(err error) { m.Fault(fmt.Errorf("commit: %w", err), true) }
+
+func (m *monitor) committed(chunk horizon.Chunk, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Outcomes.Add(chunk.Items)
+	m.now.Outcomes.PassedOver += int64(chunk.PassedOver)
+	for _, item := range chunk.Items {
+		if entry := item.Result.Entry; entry != nil && entry.Reason == quarantine.ProjectionFailed {
+			m.failures++
+		} else if item.Result.Outcome == ledger.Applied {
+			m.failures = 0
+		}
+	}
+	m.measure(len(chunk.Items)+chunk.PassedOver, chunk.To.Ledger-min(m.now.Reached, chunk.To.Ledger), took)
+	m.now.Reached, m.progressAt, m.fault, m.stuck = chunk.To.Ledger, time.Now(), "", false
+
+	switch {
+	case m.now.Reached+2 < min(m.now.Tip, m.lastLedger):
+		if m.now.State != CatchingUp {
+			m.loggedAt = m.progressAt
+		}
+		m.enter(CatchingUp, "")
+	case m.now.Reached >= m.now.Tip || m.now.State != CatchingUp:
+		m.enter(Live, "")
+	}
+	if time.Since(m.loggedAt) > 30*time.Second && m.now.State == CatchingUp {
+		m.loggedAt = time.Now()
+		m.log.Info().Uint32("ledger", m.now.Reached).Uint32("tip", m.now.Tip).Int("operations_per_second", int(m.now.Rate)).Msg("progress")
+	}
+}
+
+func (m *monitor) measure(operations int, ledgers uint32, writing time.Duration) {
+	p := &m.pace
+	p.operations, p.ledgers, p.writing = p.operations+operations, p.ledgers+ledgers, p.writing+writing
+	elapsed := time.Since(p.since)
+	m.now.Rate, p.ledgersPerSecond = float64(p.operations)/elapsed.Seconds(), float64(p.ledgers)/elapsed.Seconds()
+	p.writerBusy = p.writing > elapsed*4/5
+	if elapsed > 30*time.Second { // the older half is forgotten
+		p.since, p.operations, p.ledgers, p.writing = p.since.Add(elapsed/2), p.operations/2, p.ledgers/2, p.writing/2
+	}
+}
+
+func (m *monitor) report() Report {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.now
+	if r.Target = min(r.Tip, m.lastLedger); r.State == CatchingUp {
+		r.SecondsLeft, r.LimitedBy = m.timeLeft(r.Target)
+	}
+	if r.State != Starting && r.State != CatchingUp && r.State != Live {
+		return r
+	}
+	switch still := time.Since(m.progressAt); {
+	case m.stuck:
+		r.State, r.Problem = Stalled, m.fault
+	case m.follows && !m.progressAt.IsZero() && still > m.stallAfter:
+		r.State, r.Problem = Stalled, fmt.Sprintf("nothing has been committed for %s; the stream is at ledger %d and Horizon's newest is %d",
+			still.Round(time.Second), r.Reached, r.Tip)
+	case m.failures >= failureRun:
+		r.State, r.Problem = Stalled, fmt.Sprintf("the last %d events failed in a projection; see `tidemark quarantine list --reason PROJECTION_FAILED`", m.failures)
+	}
+	return r
+}
+
+func (m *monitor) timeLeft(target uint32) (seconds float64, limit string) {
+	gain := m.pace.ledgersPerSecond
+	if m.lastLedger > m.now.Tip {
+		gain -= 1 / ledgerInterval.Seconds()
+	}
+	if seconds = -1; gain > 0 {
+		seconds = float64(target-min(m.now.Reached, target)) / gain
+	}
+	switch {
+	case m.host != nil && m.host.Throttled():
+		return seconds, "rate limit"
+	case m.pace.writerBusy:
+		return seconds, "postgres"
+	}
+	return seconds, "horizon"
+}

@@ -1,0 +1,142 @@
+package listener
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/feed"
+	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// StreamStatus is a stream as the database knows it, with its leader's last [Report].
+type StreamStatus struct {
+	Name   string            `json:"name"`
+	Kind   ledger.StreamKind `json:"kind"`
+	Leader string            `json:"leader,omitzero"`
+	Report `json:",embed"`
+
+	Network        string    `json:"network,omitzero"`
+	Cursor         int64     `json:"cursor,string"`
+	Ledger         uint32    `json:"ledger"` // the last that was read whole
+	LedgerClosedAt time.Time `json:"ledgerClosedAt,omitzero"`
+	LagLedgers     uint32    `json:"lagLedgers"`
+	LagSeconds     float64   `json:"lagSeconds"`
+	Applied        int64     `json:"applied"`
+	Pruned         int64     `json:"pruned"`
+	Projections    []string  `json:"projections"`
+	RebuildsDue    []string  `json:"rebuildsDue"`
+
+	Quarantine       map[quarantine.State]int64 `json:"quarantine"`
+	OldestUnresolved time.Time                  `json:"oldestUnresolved,omitzero"`
+	Held             int64                      `json:"held"`
+	Holds            []quarantine.Hold          `json:"holds"` // the ten that hold the most
+	Gaps             []ledger.Gap               `json:"gaps"`
+	Readers          []FeedReader               `json:"readers"`
+}
+
+// Unresolved is the number of events that wait in quarantine.
+func (s *StreamStatus) Unresolved() (entries int64) {
+	for _, state := range quarantine.Unresolved {
+		entries += s.Quarantine[state]
+	}
+	return entries
+}
+
+// Status describes every stream in the database, and those that a process is
+// about to begin. Any process can ask, and it reads no table that grows.
+func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
+	cursors, err := ledger.ReadCursors(ctx, l.db.DB)
+	if err != nil {
+		return nil, err
+	}
+	leases, err := lease.All(ctx, l.db.DB)
+	if err != nil {
+		return nil, err
+	}
+	counts, err := quarantine.Counts(ctx, l.db.DB)
+	if err != nil {
+		return nil, err
+	}
+
+	statuses := make([]StreamStatus, 0, len(cursors))
+	for _, c := range cursors {
+		s := summarise(c, leases[c.Stream], counts)
+		delete(leases, c.Stream)
+		if err := l.addDetails(ctx, &s); err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, s)
+	}
+	for name, unborn := range leases {
+		if unborn.Live {
+			statuses = append(statuses, summarise(ledger.Cursor{Stream: name, Kind: ledger.HorizonStream}, unborn, nil))
+		}
+	}
+	return statuses, nil
+}
+
+func summarise(c ledger.Cursor, held lease.Lease, counts []quarantine.Count) StreamStatus {
+	s := StreamStatus{
+		Name: c.Stream, Kind: c.Kind, Network: c.Network, Cursor: c.Token, Ledger: c.Ledger, LedgerClosedAt: c.LedgerClosedAt,
+		Applied: c.FeedPosition, Pruned: c.PrunedPosition, Quarantine: map[quarantine.State]int64{},
+	}
+	_ = json.Unmarshal(held.Report, &s.Report) // there is none before a first leader
+	switch {
+	case c.Retired:
+		s.Report = Report{State: Retired}
+	case held.Live:
+		if s.Leader = held.Holder; s.State == Standby || s.State == "" { // it has just taken over
+			s.State = Starting
+		}
+	case s.State != Halted:
+		s.Report = Report{State: Stopped, Tip: s.Tip}
+	}
+	if s.LagLedgers = s.Tip - min(s.Tip, c.Ledger); !c.LedgerClosedAt.IsZero() && !c.Retired {
+		s.LagSeconds = max(time.Since(c.LedgerClosedAt).Round(time.Millisecond).Seconds(), 0)
+	}
+	for _, count := range counts {
+		if count.Stream == c.Stream {
+			s.Quarantine[count.State] += count.Entries
+			if count.Reason == quarantine.Held && !count.State.Resolved() {
+				s.Held += count.Entries
+			}
+		}
+	}
+	return s
+}
+
+func (l *Listener) addDetails(ctx context.Context, s *StreamStatus) error {
+	db := l.db.DB
+	definition, err := commit.ReadDefinition(ctx, db, s.Name)
+	if err != nil {
+		return err
+	}
+	if definition != nil {
+		for _, p := range definition.Projections {
+			s.Projections = append(s.Projections, p.Name)
+		}
+	}
+	if s.RebuildsDue, err = commit.RebuildsDue(ctx, db, s.Name); err != nil {
+		return err
+	}
+	if s.Unresolved() > 0 {
+		if s.OldestUnresolved, err = quarantine.Oldest(ctx, db, s.Name); err != nil {
+			return err
+		}
+	}
+	if s.Held > 0 {
+		if s.Holds, err = quarantine.Holds(ctx, db, s.Name, 10); err != nil {
+			return err
+		}
+	}
+	if s.Gaps, err = ledger.Gaps(ctx, db, s.Name); err != nil {
+		return err
+	}
+	s.Readers, err = feed.Readers(ctx, db, s.Name)
+	return err
+}

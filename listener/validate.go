@@ -1,0 +1,148 @@
+package listener
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/stellar/go-stellar-sdk/strkey"
+
+	"github.com/tidemark/tidemark/internal/push"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+var (
+	schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,49}$`)
+	plainName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+)
+
+const takesName = "takes up to 63 letters, digits, dots, dashes and underscores"
+
+// Errors name fields as the configuration file spells them.
+
+func (c Config) validate() error {
+	switch {
+	case !schemaName.MatchString(c.Schema):
+		return errors.New("schema: takes up to 50 letters, digits, dashes and underscores")
+	case c.StallAfter < 0:
+		return errors.New("stall_after: takes a positive duration")
+	case c.Quarantine.Capacity < 0 || c.Quarantine.MaxAttempts < 0 || c.Quarantine.Retention < 0:
+		return errors.New("quarantine: capacity, max_attempts and retention take positive values")
+	}
+	if err := validateNetwork(c.Network); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(push.EnvelopeKeys, quarantine.NewRedactor(c.Push.Redact...).Covers); i >= 0 {
+		return fmt.Errorf("push.redact: %s is part of the envelope and cannot be redacted", push.EnvelopeKeys[i])
+	}
+	for i, p := range c.Push.Projections {
+		if !p.Retired && (p.IsBuiltIn() || p.Order != projection.AnyOrder) {
+			return fmt.Errorf("push.projections[%d]: pushed events are no operations and come in any order, so it takes only your own projections with `order: any`", i)
+		}
+	}
+	for i, s := range c.Streams {
+		if s.Name == PushedStream || slices.ContainsFunc(c.Streams[:i], func(other Stream) bool { return other.Name == s.Name }) {
+			return fmt.Errorf("streams[%d].name: %q is taken", i, s.Name)
+		}
+	}
+	return nil
+}
+
+func validateNetwork(name string) error {
+	if _, named := networks[name]; name != "" && !named && !strings.Contains(name, " ") {
+		return fmt.Errorf("network: takes %s, %s or a network's passphrase, not %.40q", Testnet, Public, name)
+	}
+	return nil
+}
+
+func (s Stream) validate() error {
+	switch {
+	case !plainName.MatchString(s.Name):
+		return errors.New("name: " + takesName)
+	case s.Account != "" && !strkey.IsValidEd25519PublicKey(s.Account):
+		return errors.New("account: takes a G address; Horizon has no feed for C and M addresses")
+	case s.Concurrency < 1 || s.Concurrency > 64:
+		return errors.New("concurrency: takes a number from 1 to 64")
+	case len(s.KnownVersions) == 0 || slices.Min(s.KnownVersions) < 1:
+		return errors.New("known_versions: takes one or more whole numbers from 1")
+	case s.Retention < 0:
+		return errors.New("retention: takes a positive duration")
+	}
+	if err := validateNetwork(s.Network); err != nil {
+		return err
+	}
+	if err := s.Filter.Validate(); err != nil {
+		return fmt.Errorf("filter.%w", err)
+	}
+	if err := each("contracts", s.Contracts, func(c quarantine.Contract) string { return c.ID }, s.validateContract); err != nil {
+		return err
+	}
+	if err := each("projections", s.Projections, func(p projection.Projection) string { return p.Name }, validateProjection); err != nil {
+		return err
+	}
+	return each("webhooks", s.Webhooks, func(w Webhook) string { return w.Name }, func(w Webhook) error {
+		if !plainName.MatchString(w.Name) {
+			return errors.New("name: " + takesName)
+		}
+		return w.Validate()
+	})
+}
+
+// each validates a list whose items must differ in their key.
+func each[T any](field string, list []T, key func(T) string, validate func(T) error) error {
+	seen := map[string]bool{}
+	for i, item := range list {
+		if err := validate(item); err != nil {
+			return fmt.Errorf("%s[%d].%w", field, i, err)
+		}
+		if seen[key(item)] {
+			return fmt.Errorf("%s[%d]: %s is listed twice", field, i, key(item))
+		}
+		seen[key(item)] = true
+	}
+	return nil
+}
+
+func validateProjection(p projection.Projection) error {
+	_, reserved := projection.BuiltIn(p.Name)
+	switch {
+	case !plainName.MatchString(p.Name):
+		return errors.New("name: " + takesName)
+	case p.Retired:
+		return nil
+	case reserved && !p.IsBuiltIn():
+		return fmt.Errorf("name: %s is a built-in projection; give yours another name", p.Name)
+	case p.Apply == nil || !utf8.ValidString(p.Version):
+		return errors.New("apply: takes SQL in UTF-8, unless the name is that of a built-in projection: transfers, contract_calls or bonds")
+	case !slices.Contains([]projection.Order{projection.AnyOrder, projection.PerKey, projection.Strict}, p.Order):
+		return errors.New("order: is required, and takes any, per-key or strict")
+	case !slices.Contains([]projection.Start{"", projection.FromOldest, projection.FromNow}, p.Start):
+		return errors.New("start: takes oldest or now")
+	case p.Timeout < 0:
+		return errors.New("timeout: takes a positive duration")
+	}
+	return nil
+}
+
+func (s Stream) validateContract(c quarantine.Contract) error {
+	if err := c.Validate(projection.ArgTypes[:]); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(s.Projections, func(p projection.Projection) bool { return p.Name == "bonds" && !p.Retired }) {
+		return nil
+	}
+	integers := []string{"u32", "i32", "u64", "i64", "timepoint", "duration", "u128", "i128", "u256", "i256"}
+	for i, call := range c.Calls {
+		has := func(name string, types ...string) bool {
+			return slices.ContainsFunc(call.Args, func(p quarantine.Parameter) bool { return p.Name == name && slices.Contains(types, p.Type) })
+		}
+		if call.Function == projection.BondFunction && (!has("identity", "address") || !has("amount", integers...) || !has("duration", integers...)) {
+			return fmt.Errorf("calls[%d]: the bonds projection needs the arguments identity (an address), amount and duration (integers)", i)
+		}
+	}
+	return nil
+}
