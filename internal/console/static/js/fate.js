@@ -1,0 +1,45 @@
+// Shows what became of one operation in one stream.
+
+import { h } from "./dom.js";
+import { number } from "./format.js";
+import { foldedJSON } from "./json.js";
+import { rejectionCard } from "./rejection.js";
+import { badge, code, entryLink, facts, findLink, notice, table, time } from "./widgets.js";
+
+const abridge = (id) => `${id.slice(0, 8)}…${id.slice(-8)}`;
+
+function abridgedLink(id) {
+  return Object.assign(findLink(id, abridge(id)), { title: id });
+}
+
+function transfers(legs) {
+  return table(legs, {
+    Movement: (leg) => leg.kind,
+    From: (leg) => leg.from && abridgedLink(leg.from),
+    To: (leg) => leg.to && [abridgedLink(leg.to), leg.toMuxedId && h("p.muted", `muxed id ${leg.toMuxedId}`)],
+    Amount: (leg) => code(leg.amount),
+    Asset: (leg) => code(leg.asset), // whole, since anyone can issue a code and grind an issuer's ends
+  });
+}
+
+/** Returns a fate's card and those of its rejections. Open shows the payload at once. */
+export function fateCards(fate, { open }) {
+  const { entry, payload } = fate;
+  const hash = payload?.transaction_hash;
+  const card = h("article.card",
+    h("header", h("h2", code(fate.operationId)), badge(fate.status)),
+    fate.note && h("p", fate.note),
+    entry && notice("warn", ["Quarantine entry ", entryLink(entry.id)], code(entry.reason), h("p.sentence", entry.detail)),
+    facts({
+      Stream: fate.stream,
+      Type: fate.type && code(fate.type),
+      Recorded: fate.recordedAt && time(fate.recordedAt),
+      "Feed position": fate.feedPosition && number(fate.feedPosition),
+      Transaction: typeof hash === "string" && abridgedLink(hash),
+      Memo: fate.memo && h("bdi.code.memo", fate.memo),
+    }),
+    fate.transfers && transfers(fate.transfers),
+    payload && foldedJSON("Stored payload", payload, { open }),
+    fate.fingerprint && h("p.muted.small", "Fingerprint ", code(fate.fingerprint)));
+  return [card, fate.rejections?.map(rejectionCard)];
+}
