@@ -1,0 +1,27 @@
+package ledger_test
+
+import (
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/pgtest"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/migrations"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// migrated returns a database whose schema does not have the default name.
+func migrated(t *testing.T) ledger.Pool {
+	t.Helper()
+	db := ledger.OnPool(pgtest.Pool(t), "Books")
+	_, err := migrations.Apply(t.Context(), db.Pgx, db.Schema())
+	must(t, err)
+	return db
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,151 @@
+package listener_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/pgtest"
+	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/listener"
+)
+
+func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
+	for name, c := range map[string]struct {
+		damage func(*simulator.Options)
+		whole  uint32 // the last ledger before the break
+		names  string
+	}{
+		"pruned": {func(o *simulator.Options) { o.Oldest = 43 }, 21, "ledgers 22 to 42"},
+		"hole":   {func(o *simulator.Options) { o.Holes = []uint32{40, 41, 42} }, 39, "ledgers 40 to 42"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t, 20)
+			l := b.Listener()
+			b.CatchUp(l)
+			b.Chain.Grow(40)
+			b.Horizon.Set(c.damage)
+
+			wantError[*listener.HaltError](t, l.Run(t.Context()), c.names, "--start-cursor ledger:43 --accept-gap")
+			b.WantExactlyOnce(testbed.Stream, between(b, 2, c.whole))
+			if s := streamStatus(b, l); s.State != listener.Halted {
+				t.Errorf("after the daemon has gone, the status is %s", s.State)
+			}
+
+			_, err := b.RunTo(l, listener.RunOptions{AcceptGap: true, Reason: "lost"})
+			b.Must(err)
+			b.WantExactlyOnce(testbed.Stream, slices.Concat(between(b, 2, c.whole), between(b, 43, 61)))
+
+			archive := b.Listener(reading(b.Serve(simulator.NewServer(b.Chain, simulator.Options{Frozen: 45}))))
+			for _, part := range [][2]uint32{{41, 41}, {42, 42}, {c.whole + 1, 40}} {
+				if len(streamStatus(b, l).Gaps) == 0 {
+					t.Fatalf("the gap closed before ledgers %v were backfilled", part)
+				}
+				_, err = archive.Backfill(t.Context(), listener.Backfill{Start: listener.AtLedger(part[0]), End: listener.AtLedger(part[1]), By: byTester})
+				b.Must(err)
+			}
+			b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+			if gaps := streamStatus(b, l).Gaps; len(gaps) > 0 {
+				t.Errorf("gaps are left: %+v", gaps)
+			}
+		})
+	}
+}
+
+func TestAResetNetworkHaltsUntilTheStreamIsReset(t *testing.T) {
+	for name, ledgers := range map[string]int{"the new chain is shorter": 10, "the new chain is longer": 60} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t, 30)
+			l := b.Listener()
+			b.CatchUp(l)
+			_, err := l.Watch(t.Context(), "", []string{alice}, byTester)
+			b.Must(err)
+			old := b.Chain.Operations()
+
+			b.Chain = simulator.NewChain(simulator.ChainOptions{Seed: 2, Start: time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)})
+			b.Chain.Grow(ledgers)
+			b.Horizon.SetChain(b.Chain)
+			wantError[*listener.HaltError](t, l.Run(t.Context()), "stream reset")
+			_, err = l.Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.AtLedger(9), By: byTester})
+			wantError[*listener.HaltError](t, err, "stream reset")
+			b.WantExactlyOnce(testbed.Stream, old)
+
+			archive, err := l.ResetStream(t.Context(), "", byTester)
+			b.Must(err)
+			_, err = b.RunTo(l, listener.RunOptions{Start: listener.Now})
+			b.Must(err)
+			b.WantExactlyOnce(archive, old)
+			b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+			b.WantRows(`select stream_name from tidemark.watched_accounts`, testbed.Stream)
+		})
+	}
+}
+
+func TestAnotherNetworkHalts(t *testing.T) {
+	b := newBed(t, 10)
+	b.CatchUp(b.Listener())
+	other := simulator.NewChain(simulator.ChainOptions{Seed: 1, Passphrase: "Another Network ; 2026"})
+	other.Grow(20) // the same operations, so only the passphrase tells
+	wantError[*listener.HaltError](t, b.Listener(reading(b.Serve(simulator.NewServer(other, simulator.Options{})))).Run(t.Context()), "another network")
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+func TestAHaltedStreamLeavesTheOthersRunning(t *testing.T) {
+	b := newBed(t, 10)
+	holed := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Holes: []uint32{5}}))
+	l := b.Listener(func(c *listener.Config) {
+		c.Streams = append(c.Streams, c.Streams[0])
+		c.Streams[1].Name = "whole"
+	}, reading(holed))
+	b.Start(l, listener.RunOptions{})
+	awaitState(b, l, listener.Halted, "ledgers 5 to 5")
+	b.Chain.Grow(10)
+	b.AwaitTip("whole")
+	b.WantExactlyOnce("whole", b.Chain.Operations())
+}
+
+func TestAnAnchorMayAgeOutOnAQuietChain(t *testing.T) {
+	b := newBed(t, 0)
+	b.Chain.Close(pay(alice, bob, "1"))
+	for range 10 {
+		b.Chain.Close()
+	}
+	b.CatchUp(b.Listener())
+	b.Chain.Close(pay(alice, bob, "2"))
+	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 8 })
+	b.CatchUp(b.Listener())
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+func TestLaggingAndPrunedHostsBehindABalancerCostOnlyRetries(t *testing.T) {
+	t.Parallel()
+	b := testbed.On(t, pgtest.URL(t), simulator.ChainOptions{Seed: 5, Shape: simulator.Mainnet})
+	b.Chain.Grow(16)
+	host := func(o simulator.Options) *simulator.Server { return simulator.NewServer(b.Chain, o) }
+	balancer := simulator.Balance(b.Horizon, host(simulator.Options{Lag: 7}), host(simulator.Options{}), host(simulator.Options{Holes: []uint32{4, 9}}),
+		host(simulator.Options{Oldest: 8}))
+	_, err := b.RunTo(b.Listener(reading(b.Serve(balancer))), listener.RunOptions{Start: listener.AtLedger(2)})
+	b.Must(err)
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+func TestAnEndpointThatLacksHistoryIsPassedOver(t *testing.T) {
+	b := newBed(t, 60)
+	recent := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Oldest: 25}))
+	archive := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Holes: []uint32{40}}))
+	b.CatchUp(b.Listener(reading(recent, archive)))
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+func TestSparseHistoryIsProvedEmpty(t *testing.T) {
+	t.Parallel()
+	shape := simulator.Sparse
+	shape.EmptyLedgers = 0.999
+	b := testbed.On(t, pgtest.URL(t), simulator.ChainOptions{Seed: 6, Shape: shape})
+	b.Chain.Grow(17_000) // three ranges
+	b.Horizon.Set(func(o *simulator.Options) { o.Holes = []uint32{16_500} })
+	_, err := b.RunTo(b.Listener(), listener.RunOptions{})
+	wantError[*listener.HaltError](t, err, "ledgers 16500 to 16500")
+	b.WantExactlyOnce(testbed.Stream, between(b, 2, 16_499))
+}

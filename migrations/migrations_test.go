@@ -1,0 +1,50 @@
+package migrations_test
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/pgtest"
+	"github.com/tidemark/tidemark/migrations"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func TestReplicasMigrateOnce(t *testing.T) {
+	pool := pgtest.Pool(t)
+	if err := migrations.Check(t.Context(), pool, "tidemark"); !errors.As(err, new(*migrations.VersionError)) {
+		t.Errorf("an empty database: got %v, want a version error", err)
+	}
+	var ran atomic.Int64
+	var replicas sync.WaitGroup
+	for range 4 {
+		replicas.Go(func() {
+			n, err := migrations.Apply(t.Context(), pool, "tidemark")
+			if ran.Add(int64(n)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if replicas.Wait(); ran.Load() != int64(migrations.Latest()) {
+		t.Errorf("%d migrations ran, want %d", ran.Load(), migrations.Latest())
+	}
+	if err := migrations.Check(t.Context(), pool, "tidemark"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestANewerDatabaseIsRefused(t *testing.T) {
+	pool := pgtest.Pool(t)
+	if _, err := migrations.Apply(t.Context(), pool, "public"); err != nil { // a schema that exists already
+		t.Fatal(err)
+	}
+	if _, err := pool.Exec(t.Context(), `insert into schema_migrations (version) values ($1)`, migrations.Latest()+1); err != nil {
+		t.Fatal(err)
+	}
+	_, err := migrations.Apply(t.Context(), pool, "public")
+	if version, ok := errors.AsType[*migrations.VersionError](err); !ok || version.Database != migrations.Latest()+1 {
+		t.Errorf("got %v, want a version error", err)
+	}
+}
