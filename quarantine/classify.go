@@ -47,14 +47,30 @@ func ReadVersion(envelope *ledger.Value) (int64, *ledger.InvalidError) {
 	for i := range members {
 		member := &members[i]
 		name := member.Name()
-		if member == given || len(name) < len(key) || name[0]|' ' != 's' || name[1]|' ' != 'c' || foldName(string(name)) != foldName(key) {
+		if member == given || !spellsVersion(name) {
 			continue
 		}
 		if other, _ := member.Int(); other != version || member.Kind() != ledger.Number {
-			return 0, &ledger.InvalidError{Detail: fmt.Sprintf("the version is ambiguous: write it as schemaVersion, not as %q", name)}
+			return 0, &ledger.InvalidError{Detail: fmt.Sprintf("the version is ambiguous: write it as schemaVersion, not as %.40q", name)}
 		}
 	}
 	return version, nil
+}
+
+// spellsVersion reports whether a key is schemaVersion in any case and with any
+// separators. It sees each key of each event, so it allocates nothing.
+func spellsVersion(key []byte) bool {
+	rest := "schemaversion"
+	for _, c := range key {
+		switch lower := c | ' '; {
+		case (lower < 'a' || lower > 'z') && (c < '0' || c > '9'):
+		case rest == "" || lower != rest[0]:
+			return false
+		default:
+			rest = rest[1:]
+		}
+	}
+	return rest == ""
 }
 
 // Classifier holds the versions that a deployment knows.

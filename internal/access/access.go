@@ -50,6 +50,8 @@ func (k *Keyring) Add(name string, role Role, token string) error {
 		return errors.New("role: takes ingest, read or admin")
 	case len(token) < shortestToken:
 		return fmt.Errorf("token: it is too short; use %d characters or more, such as from `openssl rand -hex 32`", shortestToken)
+	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }):
+		return errors.New("token: takes one line of ASCII, with no spaces or quotes")
 	case taken:
 		return errors.New("token: another token is the same")
 	}

@@ -31,13 +31,15 @@ type entryFilter struct {
 
 func (f *entryFilter) filter() quarantine.Filter {
 	return quarantine.Filter{
-		Stream: f.Stream, Reason: quarantine.Reason(strings.ToUpper(f.Reason)), States: quarantine.ParseStates(f.State),
-		ContractID: f.ContractID, Type: f.Type, OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan),
+		Stream: ledger.Escape([]byte(f.Stream)), Reason: quarantine.Reason(strings.ToUpper(f.Reason)), States: quarantine.ParseStates(f.State),
+		ContractID: ledger.Escape([]byte(f.ContractID)), Type: ledger.Escape([]byte(f.Type)),
+		OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan),
 	}
 }
 
 func (s *server) listQuarantine(c *call) error {
-	f := entryFilter{Stream: c.text("stream"), Reason: c.text("reason"), State: c.text("state"), ContractID: c.text("contractId"), Type: c.text("type")}
+	query := c.URL.Query()
+	f := entryFilter{Stream: query.Get("stream"), Reason: query.Get("reason"), State: query.Get("state"), ContractID: query.Get("contractId"), Type: query.Get("type")}
 	c.parse("olderThan", &f.OlderThan)
 	c.parse("newerThan", &f.NewerThan)
 	after, limit := c.number("after", 0, 0, math.MaxInt64), c.number("limit", 100, 1, 1000)
@@ -96,14 +98,13 @@ func (s *server) discard(c *call) error { return s.resolve(c, s.listener.Discard
 
 func (s *server) resolve(c *call, act func(context.Context, listener.Resolve) (listener.Resolved, error)) error {
 	const listed = 1000
-	body, release, err := s.body(c, 1<<20)
+	body, err := c.body(1<<20, func(int64) bool { return true }) // an operator gets through while pushes are refused
 	if err != nil {
 		return err
 	}
-	defer release()
 	var request resolveRequest
 	// A misspelt dryRun must not turn into the real thing.
-	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil || request.ID != nil && request.IDs != nil {
+	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil || !request.choosesOneWay() {
 		return refuse(http.StatusBadRequest,
 			"the body takes one of quarantineId, quarantineIds and all, with a reason, and optionally force, refetch and dryRun")
 	}
@@ -129,6 +130,13 @@ func (s *server) resolve(c *call, act func(context.Context, listener.Resolve) (l
 		return listener.ErrNoEntry // it was cleared meanwhile
 	}
 	return c.answer(statusOf(answer.Results[0], r.DryRun), answer.Results[0])
+}
+
+func (r *resolveRequest) choosesOneWay() bool {
+	if r.ID != nil {
+		return r.IDs == nil && r.All == nil
+	}
+	return (r.IDs == nil) != (r.All == nil)
 }
 
 func (r *resolveRequest) resolve(actor string) listener.Resolve {

@@ -76,7 +76,7 @@ func (o Overrides) apply(s *listener.Stream) {
 
 func (f *File) stream(entry stream) (s listener.Stream, err error) {
 	s = listener.Stream{
-		Name: entry.Name, Network: entry.Network, Start: entry.Start, Account: entry.Account, Poll: entry.Follow == "poll",
+		Name: entry.Name, Network: entry.Network, Start: entry.Start.at, Account: entry.Account, Poll: entry.Follow == "poll",
 		Concurrency: entry.Concurrency, Filter: entry.Filter, KnownVersions: entry.KnownVersions,
 		Webhooks: webhooks(entry.Webhooks), Retention: time.Duration(entry.Retention),
 	}
@@ -146,10 +146,13 @@ func (f *File) Keyring() (*access.Keyring, error) {
 	for _, role := range access.Roles {
 		name := "TIDEMARK_" + strings.ToUpper(string(role)) + "_TOKEN"
 		secret, err := Env(name)
-		if err == nil && secret != "" {
-			err = keys.Add(string(role), role, secret)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if secret == "" {
+			continue
+		}
+		if err := keys.Add(string(role), role, secret); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -7,11 +7,10 @@ import (
 	"io"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // Load reads a configuration file. The empty path gives the defaults.
@@ -21,7 +20,7 @@ func Load(path string) (*File, error) {
 	}
 	text, err := readText(path)
 	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
+		return nil, fmt.Errorf("--config %s: %w", path, err)
 	}
 	f, err := Parse(text)
 	if err != nil {
@@ -39,7 +38,7 @@ func Parse(text string) (*File, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return f, nil
 		} else if err != nil {
-			return nil, err
+			return nil, explainSyntax(text, err)
 		}
 		root := document.Content[0]
 		if root.Tag == "!!null" {
@@ -55,8 +54,28 @@ func Parse(text string) (*File, error) {
 	}
 }
 
-// maxValues stops aliases from multiplying a small file without end.
-const maxValues = 200_000
+// explainSyntax names the usual causes of the library's errors, which an editor
+// does not show, and keeps out the one error that repeats a value.
+func explainSyntax(text string, err error) error {
+	if strings.Contains(err.Error(), "anchor") {
+		return errors.New("yaml: an alias has no anchor; put a value that begins with * or & in quotes")
+	}
+	for _, cause := range []struct{ pattern, hint string }{
+		{"^\\s*```", "is a Markdown fence; remove it"},
+		{`^ *\t`, "is indented with a tab; use spaces"},
+		{`\x{a0}`, "has a no-break space; use a plain one"},
+	} {
+		if line := firstLine(text, regexp.MustCompile(cause.pattern).MatchString); line > 0 {
+			return fmt.Errorf("%w; line %d %s", err, line, cause.hint)
+		}
+	}
+	return err
+}
+
+const (
+	maxValues = 200_000 // stops aliases from multiplying a small file without end
+	maxKeys   = 100     // of one mapping
+)
 
 // decoder walks the file beside its Go type, because the YAML library's errors
 // name Go types where an operator needs the key's path and what it takes.
@@ -96,7 +115,7 @@ func located(node *yaml.Node, path string, err error) error {
 	if path == "" {
 		path = "the file"
 	}
-	return fmt.Errorf("line %d: %s: %w", node.Line, quarantine.Scrub(path), err)
+	return fmt.Errorf("line %d: %s: %w", node.Line, path, err)
 }
 
 // decodeList takes a single value for a list of one.
@@ -114,16 +133,42 @@ func (d *decoder) decodeList(node *yaml.Node, into reflect.Value, path string) e
 	return nil
 }
 
+// plainKey is what a key or a header's name looks like. Anything else is most
+// likely a key that has run into its value, as in {token:abc}.
+var plainKey = regexp.MustCompile(`^([\w .-]+|<<)$`)
+
+// below returns a key's path. A long key is not repeated: it could be a value
+// that has lost its key.
+func below(path, key string) string {
+	const longest = 24
+	if len(key) > longest || strings.ContainsAny(key, "0123456789") || !plainKey.MatchString(key) {
+		key = "…"
+	}
+	return strings.TrimPrefix(path+"."+key, ".")
+}
+
 func (d *decoder) decodeMapping(node *yaml.Node, into reflect.Value, path string) error {
-	var members map[string]yaml.Node // the library merges << and refuses a repeated key
-	if err := node.Decode(&members); err != nil {
-		return located(node, path, errors.New(strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ")))
+	if len(node.Content) > 2*maxKeys {
+		return located(node, path, fmt.Errorf("takes at most %d keys", maxKeys))
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if !plainKey.MatchString(key.Value) {
+			return located(key, path, errors.New("a key there is no plain word; is a space missing after a colon?"))
+		}
+		if first := keyNode(node, key.Value, key); first != key {
+			return located(key, below(path, key.Value), fmt.Errorf("the key is given twice, first on line %d", first.Line))
+		}
+	}
+	var members map[string]yaml.Node // the library merges <<
+	if node.Decode(&members) != nil {
+		return located(node, path, errors.New("takes plain keys, and after << another mapping"))
 	}
 	if into.Kind() == reflect.Map {
 		into.Set(reflect.MakeMap(into.Type()))
 	}
 	for _, key := range inFileOrder(members) {
-		value, at := members[key], strings.TrimPrefix(path+"."+key, ".")
+		value, at := members[key], below(path, key)
 		var field reflect.Value
 		if into.Kind() == reflect.Map {
 			field = reflect.New(into.Type().Elem()).Elem()

@@ -3,8 +3,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -61,7 +63,7 @@ type stream struct {
 	Name          string            `yaml:"name"`
 	Horizon       []endpoint        `yaml:"horizon"`
 	Network       string            `yaml:"network"`
-	Start         listener.Position `yaml:"start"`
+	Start         position          `yaml:"start"`
 	Account       string            `yaml:"account"`
 	Follow        string            `yaml:"follow"`
 	Concurrency   int               `yaml:"concurrency"`
@@ -71,6 +73,17 @@ type stream struct {
 	Projections   []projectionEntry `yaml:"projections"`
 	Webhooks      []webhook         `yaml:"webhooks"`
 	Retention     Duration          `yaml:"retention"`
+}
+
+// position is read without repeating its text in an error.
+type position struct{ at listener.Position }
+
+// UnmarshalText reads a position as the flags do.
+func (p *position) UnmarshalText(text []byte) error {
+	if p.at.UnmarshalText(text) != nil {
+		return errors.New("takes oldest, now, ledger:N or a paging token")
+	}
+	return nil
 }
 
 type push struct {
@@ -122,11 +135,12 @@ func (p *parameters) UnmarshalYAML(node *yaml.Node) error {
 		mappings = node.Content
 	}
 	for _, mapping := range mappings {
-		if mapping.Kind != yaml.MappingNode {
+		if mapping = cmp.Or(mapping.Alias, mapping); mapping.Kind != yaml.MappingNode {
 			return errors.New("takes a list such as [identity: address, amount: i128]")
 		}
-		for i := 0; i < len(mapping.Content); i += 2 {
-			*p = append(*p, quarantine.Parameter{Name: mapping.Content[i].Value, Type: strings.ToLower(mapping.Content[i+1].Value)})
+		for pair := range slices.Chunk(mapping.Content, 2) {
+			name, kind := cmp.Or(pair[0].Alias, pair[0]), cmp.Or(pair[1].Alias, pair[1])
+			*p = append(*p, quarantine.Parameter{Name: name.Value, Type: strings.ToLower(kind.Value)})
 		}
 	}
 	return nil

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -16,18 +19,38 @@ import (
 
 const maxFile = 4 << 20
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // readText returns a file's text without its byte order mark, with LF line ends.
+// Its errors leave out the path, where a secret is easily put by mistake.
 func readText(path string) (string, error) {
+	var data []byte
 	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+	if err == nil {
+		defer file.Close() //nolint:errcheck // nothing was written
+		data, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFile+1))
 	}
-	defer file.Close() //nolint:errcheck // nothing was written
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFile+1))
-	if len(text) > maxFile {
-		return "", fmt.Errorf("%s is over the limit of 4 MiB", path)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
 	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
+	text := lineEnds.Replace(string(data))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("the file cannot be read: %w", err)
+	case len(data) > maxFile:
+		return "", errors.New("the file is over the limit of 4 MiB")
+	case strings.TrimSpace(text) == "":
+		return "", errors.New("the file is empty")
+	}
+	if line := firstLine(text, func(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }); line > 0 {
+		return "", fmt.Errorf("line %d is not plain text in UTF-8; save the file as that", line)
+	}
+	return text, nil
+}
+
+// firstLine returns the number of the first line that matches, or 0.
+func firstLine(text string, matches func(string) bool) int {
+	return slices.IndexFunc(strings.Split(text, "\n"), matches) + 1
 }
 
 // Env returns an environment variable, or else the content of the file that
@@ -38,13 +61,10 @@ func Env(name string) (string, error) {
 		return value, nil
 	}
 	text, err := readText(path)
-	if text = strings.TrimSpace(text); err == nil && text == "" {
-		err = fmt.Errorf("%s is empty", path)
-	}
 	if err != nil {
 		return "", fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	return text, nil
+	return strings.TrimSpace(text), nil
 }
 
 var reference = regexp.MustCompile(`\$\{(\w+)\}`)
@@ -52,6 +72,9 @@ var reference = regexp.MustCompile(`\$\{(\w+)\}`)
 // expand replaces each ${NAME} by [Env]. An unset one is an error, since an
 // empty key or URL would fail later and less clearly.
 func expand(text string) (expanded string, err error) {
+	if strings.Count(text, "${") > len(reference.FindAllStringIndex(text, -1)) { // ${TOKEN:-x} must not become the token
+		return "", errors.New("a variable is written ${NAME}, with no default")
+	}
 	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
 		name := match[2 : len(match)-1]
 		value, failed := Env(name)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -70,7 +71,8 @@ func decodeScalar(text string, into reflect.Value) (err error) {
 		}
 		text = strconv.FormatInt(n, 10)
 	}
-	if (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).Decode(into.Addr().Interface()) != nil {
+	if (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).Decode(into.Addr().Interface()) != nil ||
+		into.CanFloat() && (math.IsNaN(into.Float()) || math.IsInf(into.Float(), 0)) {
 		return takes(into.Type())
 	}
 	return nil

@@ -22,7 +22,8 @@ const (
 	// MaxBatch is the number of events in the largest batch.
 	MaxBatch = 1000
 
-	maxName = 256 // bytes of an id or a type
+	maxName   = 256      // bytes of an id or a type
+	maxGrowth = 32 << 10 // written out, a number such as 1e80 takes twenty times its bytes
 )
 
 // Door turns bodies into items.
@@ -51,6 +52,9 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 		parser.Reset()
 	}
 	event, err := parser.Parse(body)
+	if event == nil {
+		_, err = parser.Parse(flatten(body)) // it may be sound JSON, and only too deep for the decoder
+	}
 	if err != nil {
 		return unread(err.Error())
 	}
@@ -62,9 +66,9 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 	if !d.Redactor.Redact(event) {
 		return unread("a key holds a secret seed")
 	}
-	if item.SetPayload(event.Append(make([]byte, 0, len(body)))); len(item.Payload) > 2*MaxEvent {
+	if item.SetPayload(event.Append(make([]byte, 0, len(body)))); len(item.Payload) > 2*len(body)+maxGrowth {
 		item.Payload = nil
-		return unread("the event's canonical form is over the limit of 2 MiB")
+		return unread("the event's canonical form is over the limit of twice its size and 32 KiB")
 	}
 	if network := event.Get("network"); problem == nil && network != nil {
 		names, err := networks()

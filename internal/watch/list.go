@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,13 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-var errSeed = errors.New("that is a secret seed, not an address; keep it safe and give the account's G address")
+var (
+	errSeed      = errors.New("that is a secret seed, not an address; keep it safe and give the account's G address")
+	errNoAddress = errors.New("that is no G, C or M address")
+)
+
+// repeatable matches the only text that an error shows. Any other could be a mistyped secret.
+var repeatable = regexp.MustCompile(`^[GCM][A-Z0-9]{0,74}$`)
 
 // ParseAddress returns a G, C or M address in upper case.
 func ParseAddress(text string) (string, error) {
@@ -27,10 +34,10 @@ func ParseAddress(text string) (string, error) {
 	case err == nil && len(address) == map[strkey.VersionByte]int{
 		strkey.VersionByteAccountID: 56, strkey.VersionByteContract: 56, strkey.VersionByteMuxedAccount: 69}[version]:
 		return address, nil
-	case len(address) > 0 && !strings.Contains("GCM", address[:1]): // not repeated: it could be a mistyped secret
-		return "", errors.New("that is no G, C or M address")
+	case !repeatable.MatchString(address):
+		return "", errNoAddress
 	}
-	return "", fmt.Errorf("%.72q is no G, C or M address: its length or checksum is wrong", address)
+	return "", fmt.Errorf("%q is no G, C or M address: its length or checksum is wrong", address)
 }
 
 // Add watches accounts, all or none, and returns how many were new.
