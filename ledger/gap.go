@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -52,6 +53,17 @@ func (b *Batch) Fill(ctx context.Context, after, through int64) error {
 	}
 	_, err := b.Exec(ctx, shrink, b.Cursor.Stream, after, through)
 	return err
+}
+
+// Backfillable reports whether an operation in a range that is not in the ledger
+// was surely never applied: the range is not pruned, or as far as it is, it lies
+// in an open gap, where pruning takes nothing.
+func Backfillable(ctx context.Context, db DB, cursor Cursor, after, through int64) (bool, error) {
+	if after >= cursor.PrunedToken {
+		return true, nil
+	}
+	gaps, err := Gaps(ctx, db, cursor.Stream)
+	return slices.ContainsFunc(gaps, func(g Gap) bool { return g.After <= after && min(through, cursor.PrunedToken) <= g.Through }), err
 }
 
 // Gaps lists a stream's open gaps in chain order.

@@ -18,7 +18,7 @@ func (v Verdict) New() bool { return v.Outcome == "" }
 
 // Judge decides each delivery against the ledger and those before it in the
 // list. It writes nothing. With backfill, a new operation behind the cursor is
-// admitted and not stale.
+// admitted and not stale; ask [Backfillable] first.
 //
 // Operations past the locked cursor cannot be in the ledger, so catching up
 // costs no look-up.
@@ -40,7 +40,7 @@ func (b *Batch) Judge(ctx context.Context, events []*Event, backfill bool) ([]Ve
 			if verdicts[i], err = b.Cursor.Kind.compare(first, e); err != nil {
 				return nil, err
 			}
-		case ordered && e.PagingToken <= b.Cursor.PrunedToken:
+		case ordered && e.PagingToken <= b.Cursor.PrunedToken && !backfill:
 			verdicts[i].Outcome = PassedOver
 		case ordered && e.PagingToken <= reached && !backfill:
 			verdicts[i] = Verdict{Rejected, &StaleError{e.OperationID, reached}}

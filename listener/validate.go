@@ -54,7 +54,7 @@ func (c Config) validate() error {
 
 func validateNetwork(name string) error {
 	if _, named := networks[name]; name != "" && !named && !strings.Contains(name, " ") {
-		return fmt.Errorf("network: takes %s, %s or a network's passphrase, not %.40q", Testnet, Public, name)
+		return fmt.Errorf("network: takes %s, %s or a network's passphrase", Testnet, Public)
 	}
 	return nil
 }

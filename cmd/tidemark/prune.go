@@ -31,7 +31,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		}
 		return a.report(done, func() {
 			if a.say("%s%d events pruned.", a.dryRunPrefix(), done.Events); done.WaitsFor != "" {
-				a.say("More are old enough, and wait for the feed reader %s.", done.WaitsFor)
+				a.say("More are old enough, and wait for %s.", done.WaitsFor)
 			}
 		})
 	})

@@ -117,7 +117,7 @@ func parseIDs(args []string) (ids []int64, err error) {
 	for _, arg := range args {
 		id, err := strconv.ParseInt(arg, 10, 64)
 		if err != nil {
-			return nil, fault.Usage("%.40q is no quarantine id; `tidemark quarantine list` shows them", arg)
+			return nil, fault.Usage("%q is no quarantine id; `tidemark quarantine list` shows them", arg)
 		}
 		ids = append(ids, id)
 	}

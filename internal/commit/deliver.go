@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
 )
@@ -38,6 +39,11 @@ func (w *Writer) Commit(ctx context.Context, d Delivery) error {
 	err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
 		if d.After > t.Cursor.Token || d.Backfill != nil && d.To.Token > t.Cursor.Token {
 			return retry.Permanent(ErrCursorBehind)
+		}
+		if d.Backfill != nil && len(d.Items) > 0 {
+			if err := CanBackfill(ctx, t.DB, t.Cursor, d.After, d.To.Token); err != nil {
+				return err
+			}
 		}
 		fresh, refused, err := judge(ctx, t, d)
 		if err != nil {
@@ -103,6 +109,15 @@ func judge(ctx context.Context, t *Transaction, d Delivery) (fresh []*Item, refu
 		}
 	}
 	return fresh, refused, nil
+}
+
+// CanBackfill refuses a range in which a pruned operation could be applied again.
+func CanBackfill(ctx context.Context, db ledger.DB, cursor ledger.Cursor, after, through int64) error {
+	if ok, err := ledger.Backfillable(ctx, db, cursor, after, through); ok || err != nil {
+		return err
+	}
+	return fault.Halt("the ledger is pruned up to operation %d, so what is missing there cannot be told; "+
+		"begin at that token or later, or keep to an open gap as `tidemark status` shows it", cursor.PrunedToken)
 }
 
 func (d *Delivery) recordBackfill(ctx context.Context, t *Transaction, admitted int) error {

@@ -57,9 +57,12 @@ func rounds(order projection.Order, events []*projection.Event) (all [][]*projec
 }
 
 // oweRebuild notes that an ordered projection has missed a backfilled event.
-func (t *Transaction) oweRebuild(ctx context.Context, name string) error {
+func (t *Transaction) oweRebuild(ctx context.Context, p *projection.Projection) error {
 	const note = `update tidemark.horizon_cursors set rebuild_due = rebuild_due || $2::text where stream_name = $1 and $2 <> all(rebuild_due)`
-	_, err := t.Exec(ctx, note, t.Cursor.Stream, name)
+	if err := CanRebuild(p, t.Cursor, true); err != nil {
+		return err
+	}
+	_, err := t.Exec(ctx, note, t.Cursor.Stream, p.Name)
 	return err
 }
 
@@ -72,7 +75,7 @@ func RebuildsDue(ctx context.Context, db ledger.DB, stream string) (names []stri
 // CanRebuild says what stands in the way of rebuilding a projection, if anything.
 func CanRebuild(p *projection.Projection, cursor ledger.Cursor, reset bool) error {
 	if reset && p.Reset == nil {
-		return fault.Usage("projection %q cannot be rebuilt: it has no reset", p.Name)
+		return fault.Halt("projection %q cannot be rebuilt: it has no reset", p.Name)
 	}
 	if cursor.PrunedPosition > 0 {
 		return fault.Halt("projection %q needs the whole ledger, but the first %d events of stream %q were pruned",

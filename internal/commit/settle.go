@@ -127,7 +127,7 @@ func (s *settlement) apply(ctx context.Context, items []*Item) (err error) {
 	for i := range s.writer.Rules.Projections {
 		p := &s.writer.Rules.Projections[i]
 		if late && p.Order != projection.AnyOrder {
-			err = s.oweRebuild(ctx, p.Name)
+			err = s.oweRebuild(ctx, p)
 		} else {
 			err = s.Project(ctx, p, events)
 		}

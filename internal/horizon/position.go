@@ -2,6 +2,7 @@ package horizon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -34,14 +35,14 @@ func ParsePosition(text string) (Position, error) {
 	if number, ok := strings.CutPrefix(text, "ledger:"); ok {
 		sequence, err := strconv.ParseUint(number, 10, 31)
 		if err != nil || sequence == 0 || sequence == math.MaxInt32 {
-			return Position{}, fmt.Errorf("%.40q names no ledger; it %s", text, takes)
+			return Position{}, errors.New("it names no ledger, and " + takes)
 		}
 		return AtLedger(uint32(sequence)), nil
 	}
 	token, err := strconv.ParseUint(text, 10, 63)
 	switch {
 	case err != nil || token == math.MaxInt64:
-		return Position{}, fmt.Errorf("%.40q is no position; it %s", text, takes)
+		return Position{}, errors.New("it " + takes)
 	case token < 1<<32:
 		return Position{}, fmt.Errorf("%d is too small for a paging token; for a ledger, write ledger:%[1]d", token)
 	}

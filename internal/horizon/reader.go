@@ -100,15 +100,22 @@ func (r *Reader) Root(ctx context.Context) (root Root, err error) {
 	return root, err
 }
 
-// Oldest returns the oldest ledger that any endpoint has.
+// Oldest returns the oldest ledger that any working endpoint has.
 func (r *Reader) Oldest(ctx context.Context) (uint32, error) {
-	root, err := r.Root(ctx)
-	for _, host := range r.Hosts {
-		if other, failed := host.Root(ctx, root.Network); err == nil && failed == nil {
-			root.Oldest = min(root.Oldest, other.Oldest)
-		}
+	first, err := r.Root(ctx)
+	if err != nil || len(r.Hosts) == 1 {
+		return max(first.Oldest, 1), err
 	}
-	return max(root.Oldest, 1), err
+	oldest := first.Oldest
+	for _, host := range r.Hosts {
+		var root Root
+		if err := insist(ctx, func() (err error) { root, err = host.Root(ctx, first.Network); return err }); err != nil {
+			r.Observer.Fault(fmt.Errorf("%s: %w", host.Name, err), false)
+			continue
+		}
+		oldest = min(oldest, root.Oldest)
+	}
+	return max(oldest, 1), context.Cause(ctx)
 }
 
 // errPreferred ends a pass because an endpoint that is listed earlier works again.

@@ -67,6 +67,9 @@ func Backfill(ctx context.Context, w *commit.Writer, r *horizon.Reader, span Ran
 		return done, err
 	}
 	span.Through = min(span.Through, cursor.Token) // the rest is the daemon's
+	if err := commit.CanBackfill(ctx, w.DB.DB, cursor, span.After, span.Through); err != nil {
+		return done, err
+	}
 
 	authority := &commit.Backfill{By: by, Complete: r.Only == nil}
 	write := func(ctx context.Context, chunk horizon.Chunk) error {
@@ -100,11 +103,8 @@ func Backfill(ctx context.Context, w *commit.Writer, r *horizon.Reader, span Ran
 }
 
 func admissible(rules *commit.Rules, cursor ledger.Cursor, span Range) error {
-	switch {
-	case span.After >= cursor.Token:
+	if span.After >= cursor.Token {
 		return fault.Usage("the range begins at or past the cursor (%d); `tidemark run` reads what lies ahead of it", cursor.Token)
-	case span.After < cursor.PrunedToken:
-		return fault.Halt("the ledger is pruned up to operation %d, so what is missing there cannot be told; begin at that token or later", cursor.PrunedToken)
 	}
 	for i := range rules.Projections {
 		if p := &rules.Projections[i]; p.Order != projection.AnyOrder {

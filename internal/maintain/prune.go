@@ -17,7 +17,7 @@ const pruneStep = 5000
 // Pruned is the result of a prune.
 type Pruned struct {
 	Events int64 `json:"events"`
-	// WaitsFor names the feed reader that has not yet been given older events.
+	// WaitsFor says what still needs the next events, if they are old enough.
 	WaitsFor string `json:"waitsFor,omitzero"`
 }
 
@@ -26,14 +26,23 @@ type Pruned struct {
 // events that are not applied are never touched.
 func Prune(ctx context.Context, w *commit.Writer, age time.Duration, by ledger.Intent, dryRun bool) (total Pruned, err error) {
 	const (
-		// The step ends before the first event that is too young or undelivered.
+		// A step ends where its events get too young, or earlier, where something still needs them.
 		plan = `
-			with slowest as (select name, position from tidemark.feed_readers where stream_name = $1 order by position limit 1),
-			old as (
-				select coalesce(min(feed_position) filter (where recorded_at >= $4) - 1, max(feed_position), $2) as position
-				from tidemark.horizon_events where stream_name = $1 and feed_position > $2 and feed_position <= $2::bigint + $3)
-			select greatest(least(old.position, slowest.position), $2), coalesce(case when slowest.position < old.position then name end, '')
-			from old left join slowest on true`
+			with step as not materialized (
+				select feed_position, paging_token, recorded_at from tidemark.horizon_events
+				where stream_name = $1 and feed_position > $2 and feed_position <= $2::bigint + $3
+			), ends (position, waits_for) as (
+				select coalesce(min(feed_position) filter (where recorded_at >= $4) - 1, max(feed_position), $2), '' from step
+				union all
+				select position, 'the feed reader ' || name from tidemark.feed_readers where stream_name = $1
+				union all
+				select feed_position - 1, 'a backfill of the whole gap that they lie in' from tidemark.stream_gaps g, step
+				where g.stream_name = $1 and paging_token > after_token and paging_token <= through_token
+				union all
+				select $2, 'a rebuild, or a replay that will need one' from tidemark.horizon_cursors
+				where stream_name = $1 and (rebuild_due <> '{}' or definition @? '$.projections[*] ? (@.order != "any")' and exists (
+					select from tidemark.event_quarantine where stream_name = $1 and resolved_at is null and backfilled)))
+			select greatest(position, $2), waits_for from ends order by 1, 2 limit 1`
 		remove = `
 			with gone as (
 				delete from tidemark.horizon_events where stream_name = $1 and feed_position > $2 and feed_position <= $3

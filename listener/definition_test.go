@@ -1,0 +1,137 @@
+package listener_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+func TestAWriterWithAnotherDefinitionIsRefused(t *testing.T) {
+	b := newBed(t, 10)
+	seen := copying(b, projection.AnyOrder, "")
+	daemon := projecting(seen)
+	b.Start(b.Listener(daemon), listener.RunOptions{})
+	b.AwaitTip(testbed.Stream)
+
+	changed := seen
+	changed.Version += " -- edited"
+	for want, other := range map[string][]func(*listener.Config){
+		`has the projection "seen"`: nil,
+		`"seen" differs`:            {projecting(changed)},
+		"filter differs":            {daemon, onStream(func(s *listener.Stream) { s.Filter.Types = []string{"payment"} })},
+	} {
+		_, err := b.Listener(other...).Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.Now, By: byTester})
+		wantError[*listener.HaltError](t, err, want)
+	}
+	_, err := b.RunTo(b.Listener(), replayAll)
+	wantError[*listener.HaltError](t, err, "another definition")
+	if tally, err := b.RunTo(b.Listener(daemon), replayAll); tally.Duplicate != int64(b.Chain.Count()) {
+		t.Errorf("beside the daemon, with its definition: %+v, %v", tally, err)
+	}
+}
+
+func TestProjectionsJoinAndRetire(t *testing.T) {
+	b := newBed(t, 0)
+	next := func(amount string, projections ...projection.Projection) error {
+		b.Chain.Close(pay(alice, bob, amount))
+		_, err := b.RunTo(b.Listener(onStream(func(s *listener.Stream) { s.Projections = append([]projection.Projection{}, projections...) })), listener.RunOptions{})
+		return err
+	}
+	transfers, seen := projection.Transfers(), copying(b, projection.AnyOrder, "")
+	b.Must(next("1"))
+	b.Must(next("2", transfers))
+	b.WantRows(`select amount::int from tidemark.transfers order by 1`, "1", "2")
+
+	wantError[*listener.UsageError](t, next("3", transfers, seen), "start: oldest")
+	seen.Start = projection.FromNow
+	b.Must(next("4", transfers, seen))
+	b.WantRows(seenAmounts, "3 4")
+
+	wantError[*listener.HaltError](t, next("5", transfers), "retired: true")
+	b.Must(next("6", transfers, projection.Projection{Name: "seen", Retired: true}))
+	b.Must(next("7", transfers))
+	b.WantRows(seenAmounts, "3 4")
+
+	seen.Start = projection.FromOldest
+	b.Must(next("8", transfers, seen))
+	b.WantRows(seenAmounts, "1 2 3 4 5 6 7 8")
+	b.WantRows(`select count(*) from tidemark.audit_log where action = 'stream.define'`, "5")
+}
+
+func TestARebuildIsAtomicAndTellsNobody(t *testing.T) {
+	b := newBed(t, 100)
+	b.CatchUp(b.Listener())
+	b.Exec(`update tidemark.transfers set amount = 1`)
+	rows := b.Count("tidemark.transfers")
+
+	var told subscriber
+	l := b.Listener(told.subscribe)
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := l.Rebuild(ctx, "", "transfers", byTester, func(listener.Rebuilt) {
+		if n := b.Count("tidemark.transfers where amount = 1"); n != rows {
+			t.Errorf("in mid-rebuild, a reader sees %d of the %d old rows", n, rows)
+		}
+		interrupt()
+	})
+	if err == nil || b.Count("tidemark.transfers where amount = 1") != rows {
+		t.Errorf("the interrupted rebuild gave %v, or changed rows", err)
+	}
+
+	done, err := l.Rebuild(t.Context(), "", "transfers", byTester, nil)
+	if err != nil || done.Events != int64(b.Chain.Count()) || told.tokens != nil {
+		t.Errorf("got %+v, %v and %d calls of OnEvent", done, err, len(told.tokens))
+	}
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+	b.WantRows(`select actor, detail->>'projection' from tidemark.audit_log where action = 'rebuild'`, "tester|transfers")
+}
+
+func TestARebuildUsesTodaysDeclarations(t *testing.T) {
+	b := newBed(t, 0)
+	contract := simulator.Contract("c")
+	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Invoke(contract, "f", simulator.U64(7)), simulator.Invoke(contract, "f")}})
+	b.CatchUp(b.Listener())
+	l := b.Listener(onStream(func(s *listener.Stream) {
+		s.Contracts = []quarantine.Contract{{ID: contract, Calls: []quarantine.Declaration{{Function: "f", Version: 3, Args: []quarantine.Parameter{{Name: "n", Type: "u64"}}}}}}
+	}))
+	if done, err := l.Rebuild(t.Context(), "", "contract_calls", byTester, nil); done.Undeclared != 1 {
+		t.Errorf("got %+v, %v", done, err)
+	}
+	b.WantRows(`select schema_version, args from tidemark.contract_calls order by operation_id`, `3|{"n": "7"}`, `|[]`)
+}
+
+func TestABackfillRebuildsWhatDependsOnOrder(t *testing.T) {
+	b := newBed(t, 0)
+	for _, amount := range []string{"1", "2", "3"} {
+		b.Chain.Close(pay(alice, bob, amount))
+	}
+	seen := copying(b, projection.Strict, "")
+	_, err := b.RunTo(b.Listener(projecting(seen)), listener.RunOptions{Start: listener.AtLedger(3)})
+	b.Must(err)
+
+	backfill := listener.Backfill{Start: listener.Oldest, End: listener.Now, By: byTester}
+	reset := seen.Reset
+	seen.Reset = nil
+	_, err = b.Listener(projecting(seen)).Backfill(t.Context(), backfill)
+	wantError[*listener.HaltError](t, err, "no reset")
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	seen.Reset = func(ctx context.Context, _ pgx.Tx, _ projection.Batch) error { interrupt(); return ctx.Err() }
+	l := b.Listener(projecting(seen))
+	if _, err := l.Backfill(ctx, backfill); err == nil || len(streamStatus(b, l).RebuildsDue) != 1 {
+		t.Errorf("interrupted before its rebuild: %v, %+v", err, streamStatus(b, l))
+	}
+	b.WantRows(seenAmounts, "2 3")
+
+	seen.Reset = reset
+	if _, err := b.Listener(projecting(seen)).Backfill(t.Context(), backfill); err != nil || len(streamStatus(b, l).RebuildsDue) != 0 {
+		t.Errorf("run again: %v, %+v", err, streamStatus(b, l))
+	}
+	b.WantRows(seenAmounts, "1 2 3")
+}
