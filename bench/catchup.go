@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/internal/wire"
+	"github.com/tidemark/tidemark/listener"
+)
+
+func (r *rig) local() {
+	var ours, limit, batched, perEvent, stored series
+	r.rounds(func() {
+		h := r.mainnet(r.ops)
+		ours.add(r.catchUp("tidemark", r.site(h), h))
+		stored.add(float64(r.db.bytesStored()) / float64(h.ops))
+		limit.add(r.timeLimit(h))
+		batched.add(r.timeBaseline("batched", h))
+		perEvent.add(r.timeBaseline("per-event", h.head(r.ops/10)))
+	})
+	r.report.ratio("Catch-up, Horizon local, against batched", ours, batched, 2.5)
+	r.report.ratio("Catch-up, Horizon local, against per event", ours, perEvent, 25)
+	r.report.ratio("Catch-up, Horizon local, against the limit", ours, limit, 0.65)
+	r.report.note("Stored an operation, with projections and indexes", count(stored.median())+" bytes")
+	r.report.panels = append(r.report.panels, panel{"Horizon local",
+		[]bar{{"COPY alone", limit}, {ourBar, ours}, {"SDK, batched", batched}, {"SDK, per event", perEvent}}})
+}
+
+func (r *rig) farDense() {
+	r.report.panels = append(r.report.panels, panel{"Horizon 80 ms away", r.far("dense", simulator.Mainnet, r.ops)})
+}
+
+// farSparse has five ledgers for each operation.
+func (r *rig) farSparse() { r.far("sparse", simulator.Sparse, r.ops/10) }
+
+func (r *rig) far(kind string, shape simulator.Shape, ops int) []bar {
+	var ours, batched, excess series
+	r.rounds(func() {
+		h := r.newHorizon(shape, 80*time.Millisecond).grow(ops)
+		ours.add(r.catchUp("tidemark", r.site(h), h))
+		fewest := h.fewestRequests()
+		excess.add(float64(h.requests()) / float64(fewest))
+		log.Printf("   %d requests, of at least %d: %v", h.requests(), fewest, h.Requests())
+		batched.add(r.timeBaseline("batched", h.head(r.ops/10)))
+	})
+	work := "Catch-up, Horizon 80 ms away, " + kind + " history"
+	r.report.ratio(work+", against batched", ours, batched, 8)
+	r.report.add(work+", requests", fmt.Sprintf("%.2fx the fewest", excess.median()), "at most 1.25x", judge(excess.median() <= 1.25))
+	return []bar{{ourBar, ours}, {"SDK, batched", batched}}
+}
+
+func (r *rig) distantPostgres() {
+	proxy := must(wire.New(r.db.url))
+	r.later(proxy.Close)
+	var direct, near, distant series
+	r.rounds(func() {
+		h := r.mainnet(r.ops)
+		s := r.site(h)
+		direct.add(r.catchUp("direct", s, h))
+		s.through = proxy.URL()
+		proxy.SetLatency(0)
+		near.add(r.catchUp("proxy, no delay", s, h))
+		proxy.SetLatency(2 * time.Millisecond)
+		distant.add(r.catchUp("proxy, 2 ms", s, h))
+	})
+	r.report.ratio("Postgres 2 ms away, against the same proxy with no delay", distant, near, 0.8)
+	r.report.ratio("Postgres 2 ms away, against a direct connection", distant, direct, 0.8)
+}
+
+func (r *rig) replay() {
+	var first, again series
+	written := 0
+	r.rounds(func() {
+		h := r.mainnet(r.ops)
+		first.add(r.catchUp("first ingestion", r.site(h), h))
+		before := r.db.rowsWritten()
+		require(before >= h.ops, "Postgres's statistics show %d rows written for %d operations", before, h.ops)
+		rate, output := r.timeRun("replay", r.site(h), h)
+		again.add(rate)
+		written += r.db.rowsWritten() - before
+
+		var result struct {
+			Streams map[string]listener.Tally `json:"streams"`
+		}
+		check(json.Unmarshal(output, &result))
+		require(result.Streams["default"].Duplicate == int64(h.ops), "the replay did not recognise %d operations: %s", h.ops, output)
+		r.db.requireRows(h.operations(), tidemarkTables...)
+	})
+	r.report.ratio("Replay of a committed range, against its first ingestion", again, first, 1)
+	r.report.add("Rows that the replays inserted, updated or deleted", count(written), "none", judge(written == 0))
+}
+
+func (r *rig) growth() {
+	var short, long series
+	h := r.mainnet(10 * r.ops) // once, since making it takes about as long as reading it
+	r.rounds(func() {
+		short.add(r.catchUp("tidemark", r.site(h), h.head(r.ops)))
+		long.add(r.catchUp("ten times the operations", r.site(h), h))
+	})
+	r.report.ratio("Catch-up of ten times the operations", long, short, 0.8)
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// process is a running program. It is killed when the round ends.
+type process struct {
+	command        *exec.Cmd
+	stdout, stderr bytes.Buffer
+	exited         chan struct{}
+	err            error
+	peak           atomic.Uint64 // resident bytes
+}
+
+func (r *rig) start(program string, env []string, args ...string) *process {
+	p := &process{command: exec.CommandContext(r.ctx, program, args...), exited: make(chan struct{})}
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TIDEMARK_") })
+	p.command.Env, p.command.Stdout, p.command.Stderr = append(inherited, env...), &p.stdout, &p.stderr
+	check(p.command.Start())
+	go func() {
+		defer close(p.exited)
+		p.err = p.command.Wait()
+	}()
+	go p.watchMemory()
+	r.later(func() {
+		_ = p.command.Process.Kill() // fails if it has ended, as it should have
+		<-p.exited
+	})
+	return p
+}
+
+// watchMemory samples the kernel's high-water mark. The one that wait(2) gives
+// is no use: it begins at the parent's, which holds a whole chain.
+func (p *process) watchMemory() {
+	for p.running() {
+		time.Sleep(50 * time.Millisecond)
+		p.peak.Store(max(p.peak.Load(), peakMemory(p.command.Process.Pid)))
+	}
+}
+
+func (p *process) running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// wait returns the process once it has ended well.
+func (p *process) wait() *process {
+	<-p.exited
+	lastWords := func(b *bytes.Buffer) []byte { return b.Bytes()[max(b.Len()-2000, 0):] }
+	require(p.err == nil, "%s: %v\n%s%s", strings.Join(p.command.Args, " "), p.err, lastWords(&p.stdout), lastWords(&p.stderr))
+	return p
+}
+
+// await waits for a condition that only a running process can bring about.
+func (r *rig) await(p *process, what string, condition func() bool) {
+	await(r.ctx, what, func() bool {
+		alive := p.running()
+		if condition() {
+			return true
+		}
+		if !alive {
+			require(false, "the process ended before %s\n%s", what, &p.wait().stderr)
+		}
+		return false
+	})
+}
+
+// site is where Tidemark runs. Whatever it leaves out has its default.
+type site struct {
+	db      *database
+	horizon *horizon
+	through string // a proxy's URL to use for the database's own
+	config  string // YAML
+}
+
+func (r *rig) site(h history) site { return site{db: r.db, horizon: h.horizon} }
+
+// tidemark starts the binary.
+func (r *rig) tidemark(s site, env []string, args ...string) *process {
+	if s.through == "" {
+		s.through = s.db.url
+	}
+	env = append(env, "TIDEMARK_DATABASE_URL="+s.through, "TIDEMARK_HORIZON_URL="+s.horizon.url)
+	if s.config != "" {
+		env = append(env, "TIDEMARK_CONFIG="+r.file("tidemark.yaml", s.config))
+	}
+	return r.start(r.binary, env, args...)
+}
+
+// command runs the binary to its end.
+func (r *rig) command(s site, args ...string) *process { return r.tidemark(s, nil, args...).wait() }
