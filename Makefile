@@ -4,6 +4,15 @@
 
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),$(shell go env GOPATH)/bin/golangci-lint)
 
+VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo 0.0.0-dev))
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+SEEDS     ?= 1000
+FUZZTIME  ?= 1m
+
+# A module of its own, so that users of the library do not inherit Kubernetes.
+KUBERNETES_CHECK := deploy/kubernetes/check
+
 .PHONY: help
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -16,10 +25,39 @@ build: ## Build bin/tidemark
 demo: ## Run on an embedded Postgres and a simulated Horizon
 	go run ./cmd/tidemark demo
 
+.PHONY: dist
+dist: ## Build archives, deb and rpm packages and checksums for PLATFORMS
+	deploy/package/build "$(DIST)" "$(VERSION)" $(PLATFORMS)
+
 .PHONY: test
-test: ## Run every test, on real Postgres and with the race detector
-	go test -race ./...
+test: ## Run the tests, on real Postgres and with the race detector
+	go test -race -timeout 40m ./...
+
+# These tests time a takeover, so nothing runs beside them.
+.PHONY: test-deploy
+test-deploy: ## Test packages, containers, replicas, PgBouncer and alerts (Debian, root, Docker)
+	.ci/images
+	.ci/go-image
+	go test -C $(KUBERNETES_CHECK) -count 1 .
+	go test -tags deploy -count 1 -timeout 40m -v ./deploy
+
+.PHONY: soak
+soak: ## Run the fault simulation on SEEDS seeds
+	go test ./internal/simulation -run TestSimulation -timeout 0 -seeds $(SEEDS)
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz target for FUZZTIME
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $$file"; \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
+
+.PHONY: bench
+bench: ## Run the benchmarks, with ARGS
+	go run ./bench $(ARGS)
 
 .PHONY: lint
-lint: ## Run golangci-lint (version 2)
-	$(GOLANGCI_LINT) run
+lint: ## Run golangci-lint (version 2) and go vet
+	$(GOLANGCI_LINT) run --build-tags deploy
+	go vet -tags deploy ./...
+	cd $(KUBERNETES_CHECK) && $(GOLANGCI_LINT) run

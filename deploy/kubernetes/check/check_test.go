@@ -1,0 +1,93 @@
+// Package check holds the manifests against Kubernetes's own code, with no cluster.
+package check
+
+import (
+	"slices"
+	"testing"
+
+	apps "k8s.io/api/apps/v1"
+	core "k8s.io/api/core/v1"
+	policy "k8s.io/api/policy/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	security "k8s.io/pod-security-admission/api"
+	admission "k8s.io/pod-security-admission/policy"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// render returns the object of one type that `kubectl apply -k` would send. It
+// refuses unknown fields in any of them.
+func render[T runtime.Object](t *testing.T) (found T) {
+	t.Helper()
+	scheme, known := runtime.NewScheme(), runtime.NewSchemeBuilder(apps.AddToScheme, core.AddToScheme, policy.AddToScheme)
+	must(t, known.AddToScheme(scheme))
+	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
+
+	rendered, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), "..")
+	must(t, err)
+	for _, resource := range rendered.Resources() {
+		object, err := runtime.Decode(decoder, []byte(resource.MustYaml()))
+		must(t, err)
+		if wanted, ok := object.(T); ok {
+			found = wanted
+		}
+	}
+	return found
+}
+
+func TestPodMeetsTheRestrictedStandard(t *testing.T) {
+	pod := render[*apps.Deployment](t).Spec.Template
+	evaluator, err := admission.NewEvaluator(admission.DefaultChecks(), nil)
+	must(t, err)
+	level := security.LevelVersion{Level: security.LevelRestricted, Version: security.LatestVersion()}
+	if result := admission.AggregateCheckResults(evaluator.EvaluatePod(level, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+		t.Error(result.ForbiddenDetail())
+	}
+}
+
+func TestSelectorsFindThePod(t *testing.T) {
+	deployment := render[*apps.Deployment](t).Spec
+	for name, written := range map[string]*meta.LabelSelector{
+		"deployment":        deployment.Selector,
+		"spread":            deployment.Template.Spec.TopologySpreadConstraints[0].LabelSelector,
+		"disruption budget": render[*policy.PodDisruptionBudget](t).Spec.Selector,
+		"service":           {MatchLabels: render[*core.Service](t).Spec.Selector},
+	} {
+		selector, err := meta.LabelSelectorAsSelector(written)
+		must(t, err)
+		if selector.Empty() || !selector.Matches(labels.Set(deployment.Template.Labels)) {
+			t.Errorf("the %s selects %q, but the pod has %v", name, selector, deployment.Template.Labels)
+		}
+	}
+}
+
+func TestNamesResolve(t *testing.T) {
+	pod := render[*apps.Deployment](t).Spec.Template.Spec
+	c := pod.Containers[0]
+	for _, port := range []intstr.IntOrString{
+		c.StartupProbe.HTTPGet.Port, c.ReadinessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Port, render[*core.Service](t).Spec.Ports[0].TargetPort,
+	} {
+		if port.String() != c.Ports[0].Name {
+			t.Errorf("the container has no port %s", port.String())
+		}
+	}
+	for _, mount := range c.VolumeMounts {
+		if !slices.ContainsFunc(pod.Volumes, func(v core.Volume) bool { return v.Name == mount.Name }) {
+			t.Errorf("the pod has no volume %s", mount.Name)
+		}
+	}
+	if mounted, generated := pod.Volumes[0].ConfigMap.Name, render[*core.ConfigMap](t).Name; mounted != generated {
+		t.Errorf("the pod mounts the config map %s, want %s", mounted, generated)
+	}
+}
