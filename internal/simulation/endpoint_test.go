@@ -1,0 +1,109 @@
+package simulation
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/network"
+
+	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/listener"
+)
+
+// An endpointPlan is one Horizon address, with the hosts behind it.
+type endpointPlan struct {
+	// Lasting flaws.
+	Oldest  uint32
+	Holes   []uint32
+	Foreign bool // it serves another network
+	Dialect simulator.Dialect
+
+	// Faults, which stop at the end.
+	Lags      []uint32 // one for each host behind the balancer
+	StatusLag uint32
+	Faults    float64 // the share of requests that are spoilt
+	RateLimit simulator.RateLimit
+}
+
+const stubbedType = "create_account"
+
+// drawEndpoints returns endpoints that have all of history between them, though perhaps none has alone.
+func drawEndpoints(d dice, s setting) []endpointPlan {
+	third := s.Ledgers / 3
+	hole := s.FirstLedger + 2*third + d.Uint32N(third-3)
+	pruned := endpointPlan{Oldest: s.FirstLedger + 1 + d.Uint32N(2*third-2)}
+	holed := endpointPlan{Holes: []uint32{hole, hole + d.Uint32N(3)}}
+	whole, foreign := endpointPlan{}, endpointPlan{Foreign: true}
+
+	plans := pick(d, [][]endpointPlan{
+		{whole}, {whole}, {whole}, {whole, whole}, {pruned, whole}, {holed, whole}, {foreign, whole},
+		{pruned, holed}, {pruned, holed, foreign},
+	}...)
+	d.Shuffle(len(plans), func(i, j int) { plans[i], plans[j] = plans[j], plans[i] })
+	for i := range plans {
+		p := &plans[i]
+		p.Dialect = pick(d, simulator.CurrentDialect, simulator.CurrentDialect, simulator.OldDialect)
+		p.Lags = []uint32{0, d.Uint32N(3), d.Uint32N(12)}[:d.between(1, 3)]
+		p.StatusLag, p.Faults = d.Uint32N(2), pick(d, 0, 0.05, 0.15, 0.3)
+		if d.chance(0.25) {
+			p.RateLimit = simulator.RateLimit{Burst: d.between(5, 40), PerSecond: float64(d.between(30, 100)), NoHeaders: d.chance(0.5)}
+		}
+	}
+	return plans
+}
+
+// An endpoint is a running endpointPlan.
+type endpoint struct {
+	listener.Endpoint
+	endpointPlan
+	hosts  []*simulator.Server
+	faults func(*http.Request) simulator.Fault
+}
+
+func (w *world) serve(number int, p endpointPlan) *endpoint {
+	chain := w.Chain
+	if p.Foreign {
+		chain = simulator.NewChain(simulator.ChainOptions{Passphrase: network.PublicNetworkPassphrase, FirstLedger: w.FirstLedger})
+		chain.Grow(20)
+	}
+	e := &endpoint{endpointPlan: p, faults: simulator.RandomFaults(w.seed<<8+uint64(number), p.Faults)}
+	var handlers []http.Handler
+	for _, lag := range p.Lags {
+		options := simulator.Options{
+			Oldest: p.Oldest, Holes: p.Holes, Dialect: p.Dialect,
+			Lag: lag, StatusLag: p.StatusLag, RateLimit: p.RateLimit, Fault: e.faults,
+		}
+		if w.Stubs && number == 0 {
+			options.Stubbed.Types = []string{stubbedType}
+		}
+		host := simulator.NewServer(chain, options)
+		e.hosts, handlers = append(e.hosts, host), append(handlers, host)
+	}
+	e.URL = w.Serve(simulator.Balance(handlers...))
+	return e
+}
+
+func (e *endpoint) set(change func(*simulator.Options)) {
+	for _, host := range e.hosts {
+		host.Set(change)
+	}
+}
+
+// heal leaves only the lasting flaws.
+func (e *endpoint) heal() {
+	e.set(func(o *simulator.Options) {
+		*o = simulator.Options{Oldest: o.Oldest, Holes: o.Holes, Dialect: o.Dialect, Edit: o.Edit}
+	})
+}
+
+// ownEndpoints returns those on the stream's network.
+func (w *world) ownEndpoints() []*endpoint {
+	return slices.DeleteFunc(slices.Clone(w.horizon), func(e *endpoint) bool { return e.Foreign })
+}
+
+// setEverywhere changes every host on the stream's network.
+func (w *world) setEverywhere(change func(*simulator.Options)) {
+	for _, e := range w.ownEndpoints() {
+		e.set(change)
+	}
+}

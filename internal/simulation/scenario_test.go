@@ -1,0 +1,133 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/projection"
+)
+
+// A scenario is everything that a seed decides.
+type scenario struct {
+	seed uint64
+	setting
+	endpoints []endpointPlan
+	steps     []step
+	ending    *step // a true break, if there is one
+}
+
+// A setting is the chain before the first start, and how the stream is configured.
+type setting struct {
+	History     history
+	FirstLedger uint32
+	Ledgers     uint32
+
+	Start       string // a position
+	Poll        bool
+	Concurrency int
+	Filtered    bool
+	Capacity    int // of the quarantine
+
+	Order   projection.Order // of the projection "trails"
+	InGo    bool             // and not in SQL
+	Poison  int64            // it refuses the paging tokens that this divides, until it is mended
+	Stubs   bool             // the first endpoint is too old for stubbedType, until the faults stop
+	Pushes  bool
+	Pruning bool
+}
+
+type history string
+
+const (
+	small  history = "small"
+	sparse history = "sparse" // several pages of ledgers, nearly all empty
+	dense  history = "dense"  // several ranges of operations, read side by side
+)
+
+func (h history) shape() simulator.Shape {
+	shape := simulator.Small
+	switch h {
+	case sparse:
+		return simulator.Sparse
+	case dense:
+		shape.EmptyLedgers, shape.MinOps, shape.MaxOps = 0.1, 40, 260
+		shape.Contracts, shape.Long, shape.Failed = 0.1, 0.3, 0.05
+	}
+	return shape
+}
+
+// A step is one thing that happens to the world. Its text says all that was drawn for it.
+type step struct {
+	text  string
+	do    func(*world)
+	pause time.Duration // before the next
+}
+
+func stepf(do func(*world), format string, args ...any) step {
+	return step{text: fmt.Sprintf(format, args...), do: do}
+}
+
+// dice draw a scenario.
+type dice struct{ *rand.Rand }
+
+func newDice(seed, sequence uint64) dice { return dice{rand.New(rand.NewPCG(seed, sequence))} }
+
+func (d dice) chance(share float64) bool   { return d.Float64() < share }
+func (d dice) between(least, most int) int { return least + d.IntN(most-least+1) }
+
+func (d dice) milliseconds(least, most int) time.Duration {
+	return time.Duration(d.between(least, most)) * time.Millisecond
+}
+
+func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
+
+func plan(seed uint64) *scenario {
+	d := newDice(seed, 0)
+	s := &scenario{seed: seed, setting: drawSetting(d)}
+	s.endpoints = drawEndpoints(d, s.setting)
+	s.steps = drawSteps(d, s)
+	if d.chance(0.2) {
+		s.ending = new(drawBreak(d))
+	}
+	return s
+}
+
+func drawSetting(d dice) setting {
+	s := setting{
+		History: small, FirstLedger: pick[uint32](d, 2, 61_000_000), Ledgers: uint32(d.between(30, 60)),
+		Poll: d.chance(0.3), Concurrency: pick(d, 1, 2, 16), Filtered: d.chance(0.2), Capacity: pick(d, 2, 10, 10_000),
+		Order: pick(d, projection.AnyOrder, projection.PerKey, projection.PerKey, projection.Strict),
+		InGo:  d.chance(0.6), Poison: pick[int64](d, 0, 23, 61),
+		Stubs: d.chance(0.1), Pushes: d.chance(0.4), Pruning: d.chance(0.35),
+	}
+	switch x := d.Float64(); {
+	case x < 0.1: // thousands of operations, so what costs a round trip for each is kept rare
+		s.History, s.Ledgers, s.InGo, s.Stubs = dense, uint32(d.between(32, 40)), true, false
+		s.Order, s.Poison = pick(d, projection.AnyOrder, projection.AnyOrder, projection.PerKey), pick[int64](d, 0, 1499)
+	case x < 0.35:
+		s.History, s.Ledgers = sparse, uint32(d.between(210, 700))
+	}
+	within := listener.AtLedger(s.FirstLedger + d.Uint32N(s.Ledgers/2))
+	s.Start = pick(d, listener.Oldest, listener.Oldest, within, listener.Now).String()
+	return s
+}
+
+func (s *scenario) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "setting: %+v\n", s.setting)
+	for i, e := range s.endpoints {
+		fmt.Fprintf(&text, "endpoint %d: %+v\n", i, e)
+	}
+	for i, step := range s.steps {
+		fmt.Fprintf(&text, "step %d: %s; pause %s\n", i, step.text, step.pause)
+	}
+	text.WriteString("then the faults stop\n")
+	if s.ending != nil {
+		fmt.Fprintf(&text, "then %s\n", s.ending.text)
+	}
+	return text.String()
+}
