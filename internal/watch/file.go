@@ -66,6 +66,9 @@ func separatorOf(text string) rune {
 	const separators, padding = ",;\t|", " \"'=\u00a0"
 	for _, at := range anyAddress.FindAllStringIndex(text, 50) {
 		before, after := strings.TrimRight(text[:at[0]], padding), strings.TrimLeft(text[at[1]:], padding)
+		if strings.TrimSpace(before[strings.LastIndexByte(before, '\n')+1:]) == "" {
+			before = "" // a tab there only indents
+		}
 		neighbours := before[max(len(before)-1, 0):] + after[:min(len(after), 1)]
 		if i := strings.IndexAny(neighbours, separators); i >= 0 {
 			return rune(neighbours[i])
