@@ -22,5 +22,3 @@ export const utc = (time) => `${new Date(time).toISOString().slice(0, 19).replac
 
 /** Turns "catching-up" or "passed_over" into words. */
 export const words = (name) => name[0].toUpperCase() + name.slice(1).toLowerCase().replace(/(?<!^re)[-_]/g, " ");
-
-export const ledgerOf = (pagingToken) => BigInt(pagingToken) >> 32n;

@@ -8,7 +8,7 @@ const PATHS = {
   quarantine: "M3 4h14v4H3zM4.5 8v8h11V8M8 11h4",
   rejections: "M10 3a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM5 5l10 10",
   audit: "M5 3h10v14H5zM8 7h4M8 10h4M8 13h2",
-  theme: "M10 3a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM10 3v14M13 4v12",
+  theme: "M10 3a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM10 3v14M10 8.5l4-4M10 12.5 16 6.5M10 16.5l7-7",
   leave: "M8 4H4v12h4M8 10h9M14 7l3 3-3 3",
 };
 

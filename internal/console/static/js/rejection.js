@@ -1,7 +1,7 @@
 // Shows one rejected delivery, and a conflict as a field-by-field difference.
 
 import { h } from "./dom.js";
-import { count } from "./format.js";
+import { number } from "./format.js";
 import { foldedJSON, jsonView } from "./json.js";
 import { badge, code, facts, findLink, table, time } from "./widgets.js";
 
@@ -19,11 +19,11 @@ export function rejectionCard(rejection) {
   const { operationId, payload } = rejection;
   return h("article.card",
     h("header", h("h2", operationId ? findLink(operationId) : "No operation id"), badge(rejection.code, rejection.code)),
-    h("p.sentence", rejection.detail),
+    h("p", rejection.detail),
     rejection.differences && differences(rejection.differences),
     facts({
       Stream: rejection.stream,
-      Delivered: count(rejection.count, "time"),
+      Deliveries: number(rejection.count),
       "First seen": time(rejection.firstSeenAt),
       "Last seen": time(rejection.lastSeenAt),
     }),

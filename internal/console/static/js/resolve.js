@@ -14,7 +14,7 @@ const ACTIONS = {
     verb: "Replay",
     tone: "primary",
     effect: "Each event goes through the commit path again, under the present configuration. One that is still not understood gets a new entry.",
-    options: { force: "Force: replay exhausted entries too", refetch: "Read the operations from Horizon again first" },
+    options: { force: "Force: replay exhausted entries too", refetch: "Refetch: read the operations from Horizon again first" },
   },
   discard: {
     verb: "Discard",
@@ -56,12 +56,12 @@ function openDialog(action, { subject, scope, target }) {
     close,
     h("button.button", { type: "button", onclick: () => send(true) }, "Dry run"),
     h(`button.button.${tone}`, verb));
-  let busy = false;
   let stale = false; // the page behind; even a request that fails may have committed some batches
 
   async function send(dryRun) {
-    if (busy) return;
-    [busy, stale] = [true, stale || !dryRun];
+    if (close.disabled) return;
+    close.disabled = true; // until the answer is here to be seen
+    stale ||= !dryRun;
     fill(outcome, h("p.muted", "Working…"));
     try {
       const chosen = Object.fromEntries(boxes.map((box) => [box.name, box.checked]));
@@ -73,7 +73,7 @@ function openDialog(action, { subject, scope, target }) {
     } catch (error) {
       fill(outcome, failure(`The ${action} did not finish`, error));
     }
-    busy = false;
+    close.disabled = false;
     if (stale) fill(close, "Close");
   }
 
@@ -82,7 +82,8 @@ function openDialog(action, { subject, scope, target }) {
     send(false);
   };
   const onclose = () => (stale ? reload() : dialog.remove());
-  const dialog = h("dialog", { "aria-labelledby": "dialog-title", onclose },
+  const oncancel = (event) => close.disabled && event.preventDefault();
+  const dialog = h("dialog", { "aria-labelledby": "dialog-title", onclose, oncancel },
     h("form.stack", { onsubmit }, h("h2", { id: "dialog-title" }, `${verb} ${subject}`), scope && h("p", scope), inputs, outcome, buttons));
   document.querySelector("main").append(dialog);
   dialog.showModal();

@@ -28,7 +28,7 @@ export function heading(title, purpose, ...actions) {
 
 export const notice = (tone, title, ...body) => h("div.notice", { "data-tone": tone }, h("strong", title), h("div", body));
 
-export const failure = (title, error, ...more) => h("div", { role: "alert" }, notice("bad", title, h("p.sentence", error.message), more));
+export const failure = (title, error, ...more) => h("div", { role: "alert" }, notice("bad", title, h("p", error.message), more));
 
 export const empty = (title, hint) => h("div.card.empty", h("strong", title), h("p.muted", hint));
 

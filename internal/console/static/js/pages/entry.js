@@ -9,7 +9,7 @@ function entryCard(entry) {
   const choose = () => ({ subject: `entry #${entry.id}`, target: { quarantineIds: [entry.id] } });
   return h("article.card",
     h("header", h("h2", code(entry.reason)), badge(entry.state), !entry.resolvedAt && h("div.actions.aside", resolveButtons("entry", choose))),
-    h("p.sentence", entry.detail),
+    h("p", entry.detail),
     facts({
       Quarantined: time(entry.createdAt),
       Resolved: entry.resolvedAt && time(entry.resolvedAt),

@@ -1,5 +1,5 @@
 import { h, patch } from "../dom.js";
-import { age, compact, count, duration, ledgerOf, number, utc } from "../format.js";
+import { age, compact, count, duration, number, utc } from "../format.js";
 import { plot } from "../plot.js";
 import { href } from "../router.js";
 import { onStatus, samples, status, unresolved } from "../status.js";
@@ -18,20 +18,26 @@ function progress({ fromLedger = 0, reachedLedger, targetLedger = 0, secondsLeft
 
 function holds(stream) {
   return notice("warn", `${count(stream.held, "event")} held`, stream.holds.map((hold) =>
-    h("p", `${number(hold.held)} behind entry `, entryLink(hold.blockedBy), ", ", code(hold.reason), hold.key && [", with the key ", code(hold.key)])));
+    h("p", `${number(hold.held)} behind entry `, entryLink(hold.blockedBy), ", which is ", code(hold.reason))));
+}
+
+/** A token whose low 32 bits are zero stands before its ledger's first operation. */
+function ledgersOf({ after, through }) {
+  const [first, last] = [BigInt(after) >> 32n, (BigInt(through) - 1n) >> 32n];
+  return first === last ? `In ledger ${first}` : `In ledgers ${first} to ${last}`;
 }
 
 function gaps(stream) {
   return notice("warn", count(stream.gaps.length, "gap"),
     stream.gaps.map((gap) =>
-      h("p", `From ledger ${ledgerOf(gap.after)} to ${ledgerOf(gap.through)}, accepted ${utc(gap.acceptedAt)}: `, h("bdi", gap.reason))),
+      h("p", `${ledgersOf(gap)}, accepted ${utc(gap.acceptedAt)}: `, h("bdi", gap.reason))),
     h("p", code("tidemark backfill"), " fills a gap from a Horizon that has its history."));
 }
 
 function notices(stream) {
   const unled = stream.state === "stopped" && "No process leads this stream.";
   return [
-    (stream.problem ?? unled) && notice(stream.state === "halted" || unled ? "bad" : "warn", "Problem", h("p.sentence", stream.problem ?? unled)),
+    (stream.problem ?? unled) && notice(stream.state === "halted" || unled ? "bad" : "warn", "Problem", h("p", stream.problem ?? unled)),
     stream.state === "catching-up" && progress(stream),
     stream.held > 0 && holds(stream),
     stream.gaps.length > 0 && gaps(stream),
@@ -42,7 +48,8 @@ function notices(stream) {
 
 function plots(stream) {
   const onChain = stream.kind === "horizon";
-  const lag = { key: "lag", title: "Lag", spell: duration, steps: LAG_STEPS, note: `${count(stream.lagLedgers, "ledger")} behind` };
+  const behind = stream.leader && stream.tipLedger ? `${count(stream.lagLedgers, "ledger")} behind` : "since its last ledger";
+  const lag = { key: "lag", title: "Lag", spell: duration, steps: LAG_STEPS, note: behind };
   const rate = { key: "rate", title: "Throughput", spell: (n) => `${compact(n)}/s`, note: "events applied" };
   return h("div.plots", onChain && plot(samples(stream), lag), plot(samples(stream), rate));
 }
@@ -56,9 +63,11 @@ function totals(stream) {
     stream.kind === "horizon" && total("Ledger", String(stream.ledger), stream.tipLedger && `newest is ${stream.tipLedger}`),
     total("Applied", number(stream.applied), stream.pruned > 0 ? `${number(stream.pruned)} pruned` : "in all"),
     total("In quarantine", linked("quarantine", waiting), stream.oldestUnresolved ? `oldest for ${age(stream.oldestUnresolved)}` : "none waiting"),
-    total("Rejected", linked("rejections", conflict + stale + invalid), "in this run"),
-    total("Duplicates", number(duplicate), "in this run"),
-    stream.kind === "horizon" && total("Passed over", number(passedOver), "in this run"));
+    stream.kind === "horizon" && stream.leader && [ // only a leader that reads counts these
+      total("Rejected", linked("rejections", conflict + stale + invalid), "in this run"),
+      total("Duplicates", number(duplicate), "in this run"),
+      total("Passed over", number(passedOver), "in this run"),
+    ]);
 }
 
 function streamCard(stream) {
