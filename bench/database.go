@@ -24,7 +24,7 @@ func (r *rig) newDatabase() *database {
 	administer := func(sql string) {
 		ctx := context.WithoutCancel(r.ctx)
 		conn := must(pgx.Connect(ctx, r.databaseURL))
-		defer conn.Close(ctx) //nolint:errcheck // the statement has had its answer
+		defer conn.Close(ctx)
 		must(conn.Exec(ctx, sql))
 	}
 	address, err := url.Parse(r.databaseURL)

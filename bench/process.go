@@ -22,7 +22,7 @@ type process struct {
 func (r *rig) start(program string, env []string, args ...string) *process {
 	p := &process{command: exec.CommandContext(r.ctx, program, args...), exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TIDEMARK_") })
-	p.command.Env, p.command.Stdout, p.command.Stderr = append(inherited, env...), &p.stdout, &p.stderr
+	p.command.Env, p.command.Stdout, p.command.Stderr = slices.Concat(inherited, env), &p.stdout, &p.stderr
 	check(p.command.Start())
 	go func() {
 		defer close(p.exited)
