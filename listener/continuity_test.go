@@ -37,6 +37,10 @@ func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
 			b.Must(err)
 			b.WantExactlyOnce(testbed.Stream, slices.Concat(between(b, 2, c.whole), between(b, 43, 61)))
 
+			if tally, err := b.RunTo(l, replayAll); err != nil || tally.Stale > 0 {
+				t.Errorf("a replay across the accepted gap: %+v, %v", tally, err)
+			}
+
 			archive := b.Listener(reading(b.Serve(simulator.NewServer(b.Chain, simulator.Options{Frozen: 45}))))
 			for _, part := range [][2]uint32{{41, 41}, {42, 42}, {c.whole + 1, 40}} {
 				if len(streamStatus(b, l).Gaps) == 0 {
@@ -80,6 +84,21 @@ func TestAResetNetworkHaltsUntilTheStreamIsReset(t *testing.T) {
 			b.WantRows(`select stream_name from tidemark.watched_accounts`, testbed.Stream)
 		})
 	}
+}
+
+func TestAnotherChainUnderARunningStreamHaltsWithoutAnAnchor(t *testing.T) {
+	b := newBed(t, 10)
+	l := b.Listener(onStream(func(s *listener.Stream) { s.Start = listener.Now }))
+	b.Start(l, listener.RunOptions{})
+	awaitState(b, l, listener.Live, "")
+	b.Chain.Close()
+	b.AwaitTip(testbed.Stream)
+
+	longer := simulator.NewChain(simulator.ChainOptions{Seed: 2, Start: time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)})
+	longer.Grow(40)
+	b.Horizon.SetChain(longer)
+	b.Await("the halt", func() bool { return streamStatus(b, l).State == listener.Halted })
+	b.WantRows(`select ledger, feed_position from tidemark.horizon_cursors`, "12|0")
 }
 
 func TestAnotherNetworkHalts(t *testing.T) {

@@ -99,45 +99,63 @@ func (l *Listener) Find(ctx context.Context, query string) (Found, error) {
 
 // search returns the ids of the newest operations that name a hash or an address.
 func (l *Listener) search(ctx context.Context, cursor ledger.Cursor, text string, found *Found) ([]string, error) {
-	const recent = `
-		select operation_id from (
-			(select operation_id, payload from tidemark.horizon_events
-			 where stream_name = $1 and feed_position > $2 order by feed_position desc)
-			union all
-			select e.* from (
-				select operation_id from tidemark.event_quarantine
-				where stream_name = $1 and resolved_at is null order by paging_token desc limit 5000) q,
-			lateral (select operation_id, payload from tidemark.horizon_events
-			         where stream_name = $1 and operation_id = q.operation_id limit 1) e
-		) newest where strpos(payload::text collate "C", $3) > 0 limit $4`
-	ids, err := pgx.CollectRows(l.db.Query(ctx, recent, cursor.Stream, cursor.FeedPosition-searchedEvents, text, mostFound), pgx.RowTo[string])
-	if err != nil {
-		return nil, err
-	}
-
-	asked := false
-	if s, err := l.stream(cursor.Stream); err == nil && len(s.hosts) > 0 && cursor.Kind == ledger.HorizonStream {
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-		defer cancel()
-		for _, host := range s.hosts {
-			var tokens []int64
-			if tokens, asked = host.Locate(ctx, text, mostFound); asked {
-				for _, token := range tokens {
-					ids = append(ids, strconv.FormatInt(token, 10))
-				}
-				break
-			}
+	ids, asked := l.askHorizon(ctx, cursor, text)
+	if found.Kind == "account" || len(ids) == 0 { // Horizon's index lacks contracts' arguments, and what it has pruned
+		stored, err := l.searchNewest(ctx, cursor, text)
+		if err != nil {
+			return nil, err
 		}
-	}
-	if !asked && cursor.FeedPosition-cursor.PrunedPosition > searchedEvents {
-		found.Notes = append(found.Notes, "In stream "+cursor.Stream+", only the newest 100,000 events were searched, since Horizon could not be asked.")
+		ids = append(ids, stored...)
 	}
 	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) }) // newest first
-	ids = slices.Compact(ids)
-	if len(ids) >= mostFound {
+	switch ids = slices.Compact(ids); {
+	case len(ids) >= mostFound:
 		found.Notes = append(found.Notes, "In stream "+cursor.Stream+", only the newest 100 operations are shown.")
+	case !asked && cursor.FeedPosition-cursor.PrunedPosition > searchedEvents:
+		found.Notes = append(found.Notes, "In stream "+cursor.Stream+", only the newest 100,000 events were searched, since Horizon could not be asked.")
 	}
 	return ids[:min(len(ids), mostFound)], nil
+}
+
+func (l *Listener) askHorizon(ctx context.Context, cursor ledger.Cursor, text string) (ids []string, answered bool) {
+	s, err := l.stream(cursor.Stream)
+	if err != nil {
+		return nil, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for _, host := range s.hosts {
+		if tokens, answered := host.Locate(ctx, text, mostFound); answered {
+			for _, token := range tokens {
+				ids = append(ids, strconv.FormatInt(token, 10))
+			}
+			return ids, true
+		}
+	}
+	return nil, false
+}
+
+// searchNewest reads the newest quarantined events, then the feed backwards until it has enough.
+func (l *Listener) searchNewest(ctx context.Context, cursor ledger.Cursor, text string) (ids []string, err error) {
+	const (
+		step        = 5000
+		quarantined = `
+			select e.operation_id from (
+				select operation_id from tidemark.event_quarantine
+				where stream_name = $1 and resolved_at is null order by paging_token desc limit $3) q,
+			lateral (select operation_id, payload from tidemark.horizon_events
+			         where stream_name = $1 and operation_id = q.operation_id limit 1) e
+			where strpos(payload::text collate "C", $2) > 0`
+		applied = `
+			select operation_id from tidemark.horizon_events
+			where stream_name = $1 and feed_position between $3 and $4 and strpos(payload::text collate "C", $2) > 0`
+	)
+	ids, err = pgx.CollectRows(l.db.Query(ctx, quarantined, cursor.Stream, text, step), pgx.RowTo[string])
+	enough, floor := len(ids)+mostFound, max(cursor.FeedPosition-searchedEvents, cursor.PrunedPosition)
+	for last := cursor.FeedPosition; err == nil && last > floor && len(ids) < enough; last -= step {
+		ids, err = pgx.AppendRows(ids, l.db.Query(ctx, applied, cursor.Stream, text, last-step+1, last), pgx.RowTo[string])
+	}
+	return ids, err
 }
 
 // fateOf leaves the status empty if the stream has nothing to say of the id.

@@ -116,7 +116,7 @@ func (m *monitor) Tip(host *horizon.Host, sequence uint32) {
 func (m *monitor) CaughtUp() {
 	m.locked(func() {
 		if m.now.Reached >= m.now.Tip {
-			m.stuck = false
+			m.stuck = m.stuck && time.Since(m.progressAt) > m.stallAfter
 			m.enter(Live, "")
 		}
 	})

@@ -30,8 +30,8 @@ type RunOptions struct {
 	// beside a live daemon.
 	End Position
 
-	// AcceptGap skips to Start, or without one over the first missing history
-	// that the run meets, and records the gap. It needs a Reason.
+	// AcceptGap skips to a Start that is ahead of the cursor, or else over the
+	// first missing history on the way to the tip. It records the gap, and needs a Reason.
 	AcceptGap bool
 	Reason    string
 }

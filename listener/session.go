@@ -113,7 +113,7 @@ func (s *session) read(ctx context.Context, w *commit.Writer) error {
 		if cursor, err = s.place(ctx, w, r, cursor); err != nil {
 			return err
 		}
-		s.placed = true
+		s.placed, s.options.Start = true, Position{}
 	}
 	if s.replay != nil {
 		if err := s.replayTo(ctx, w, r, cursor); err != nil {
@@ -124,10 +124,13 @@ func (s *session) read(ctx context.Context, w *commit.Writer) error {
 	for {
 		s.monitor.readFrom(cursor.Position, s.end)
 		err := r.Pump(ctx, cursor.Position, s.end, func(ctx context.Context, chunk horizon.Chunk) error {
+			if !chunk.More && !s.bounded() { // a gap that opens later is not the one that was meant
+				s.options.AcceptGap = false
+			}
 			return s.commit(ctx, w, chunk, chunk.To)
 		})
 		gap, _ := errors.AsType[*horizon.Break](err)
-		if gap == nil || gap.Resume == 0 || !s.options.AcceptGap || !s.options.Start.IsZero() {
+		if gap == nil || gap.Resume == 0 || !s.options.AcceptGap {
 			return err
 		}
 		if cursor, err = s.skipTo(ctx, w, int64(gap.Resume)<<32); err != nil {
@@ -149,24 +152,34 @@ func (s *session) open(ctx context.Context) (ledger.Cursor, *horizon.Reader, err
 	return cursor, r, err
 }
 
-// replayTo reads up to the cursor again. What follows goes on from the stored
-// anchor, not from where the replay ends.
+// replayTo reads up to the cursor again, around the gaps that were accepted.
+// What follows goes on from the stored anchor, not from where the replay ends.
 func (s *session) replayTo(ctx context.Context, w *commit.Writer, r *horizon.Reader, cursor ledger.Cursor) error {
 	until := min(cursor.Token, s.end)
+	gaps, err := ledger.Gaps(ctx, w.DB.DB, s.Name)
+	if err != nil {
+		return err
+	}
 	s.log.Info().Int64("after", s.replay.Token).Int64("through", until).Msg("replaying")
 	s.monitor.readFrom(*s.replay, until)
 	r.Witness = cursor.Position
-	err := r.Pump(ctx, *s.replay, until, func(ctx context.Context, chunk horizon.Chunk) error {
-		err := s.commit(ctx, w, chunk, ledger.Position{})
-		if err == nil {
-			*s.replay = chunk.To
+	for _, gap := range append(gaps, ledger.Gap{After: until, Through: until}) {
+		err := r.Pump(ctx, *s.replay, min(gap.After, until), func(ctx context.Context, chunk horizon.Chunk) error {
+			err := s.commit(ctx, w, chunk, ledger.Position{})
+			if err == nil {
+				*s.replay = chunk.To
+			}
+			return err
+		})
+		if err != nil {
+			return err
 		}
-		return err
-	})
-	if err == nil {
-		s.replay, r.Witness = nil, ledger.Position{}
+		if gap.Through > s.replay.Token {
+			*s.replay = ledger.After(gap.Through)
+		}
 	}
-	return err
+	s.replay, r.Witness = nil, ledger.Position{}
+	return nil
 }
 
 func (s *session) commit(ctx context.Context, w *commit.Writer, chunk horizon.Chunk, to ledger.Position) error {

@@ -135,9 +135,10 @@ func (s *session) place(ctx context.Context, w *commit.Writer, r *horizon.Reader
 	case start < cursor.Start-1 || start < cursor.Start && cursor.Start&4095 != 0:
 		return cursor, fault.Usage("--start-cursor %s lies before the start of stream %q, in ledger %d; add earlier history with `tidemark backfill`",
 			position, s.Name, horizon.LedgerOf(cursor.Start+1))
-	case start < cursor.Token:
+	case start <= cursor.Token:
 		from := ledger.After(max(start, cursor.PrunedToken))
 		s.replay = &from
+		s.options.AcceptGap = s.options.AcceptGap && position == Oldest // a jump to a fixed place was made before
 		return cursor, nil
 	}
 

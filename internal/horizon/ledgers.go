@@ -9,12 +9,11 @@ import (
 	"time"
 )
 
-// surveyAhead is how many pages of ledgers are fetched side by side.
-const surveyAhead = 12
-
 // ledgerInfo is a record of /ledgers.
 type ledgerInfo struct {
 	Sequence     uint32    `json:"sequence"`
+	Hash         string    `json:"hash"`
+	Previous     string    `json:"prev_hash"`
 	ClosedAt     time.Time `json:"closed_at"`
 	Operations   *int      `json:"operation_count"` // the successful ones
 	Transactions int       `json:"successful_transaction_count"`
@@ -76,7 +75,7 @@ func (h *Host) ledgersBetween(ctx context.Context, first, last uint32, rank func
 // survey yields the ledgers from first to last in pages, with none missing. It
 // is what proves that history has no hole, and it tells where the operations
 // are, so that ranges can be cut to size before any is fetched.
-func (h *Host) survey(ctx context.Context, first, last uint32) iter.Seq2[[]ledgerInfo, error] {
+func (h *Host) survey(ctx context.Context, first, last uint32, concurrency int) iter.Seq2[[]ledgerInfo, error] {
 	type result struct {
 		ledgers []ledgerInfo
 		err     error
@@ -87,10 +86,10 @@ func (h *Host) survey(ctx context.Context, first, last uint32) iter.Seq2[[]ledge
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 
-		// The window opens as pages are used, so a busy chain, where one page
-		// lasts long, spends little of a rate limit on reading ahead.
+		// The window is wide enough to keep every range busy. On a busy chain,
+		// where one page lasts long, it spends little of a rate limit.
 		var ahead []chan result
-		for next, window := first, 1; next <= last || len(ahead) > 0; window = min(2*window, surveyAhead) {
+		for next, window := first, 1; next <= last || len(ahead) > 0; {
 			for ; next <= last && len(ahead) < window; next += pageLimit {
 				from, done := next, make(chan result, 1)
 				ahead = append(ahead, done)
@@ -99,7 +98,11 @@ func (h *Host) survey(ctx context.Context, first, last uint32) iter.Seq2[[]ledge
 					done <- result{ledgers, err}
 				})
 			}
-			page := <-ahead[0]
+			page, operations := <-ahead[0], 1
+			for _, l := range page.ledgers {
+				operations += *l.Operations
+			}
+			window = min(1+concurrency*spanOperations/operations, 3*concurrency)
 			if ahead = ahead[1:]; !yield(page.ledgers, page.err) || page.err != nil {
 				return
 			}

@@ -22,7 +22,8 @@ type pass struct {
 	deliver func(Chunk) error
 
 	root       Root
-	agedAnchor int64 // an anchor that the host has pruned, though nothing after it
+	surveyed   ledgerInfo // the last that the host has shown
+	agedAnchor int64      // an anchor that the host has pruned, though nothing after it
 }
 
 func (p *pass) lastLedger() uint32 { return LedgerOf(p.until - 1) }
@@ -48,12 +49,12 @@ func (p *pass) run(ctx context.Context) error {
 	for {
 		var finished bool
 		var err error
-		if behind := min(p.root.Latest, p.lastLedger()); behind > p.at.Ledger {
-			first := p.at.Ledger + 1
-			finished, err = p.readThrough(ctx, behind, func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
-				return p.host.survey(ctx, first, behind)
+		first, last := p.at.Ledger+1, min(p.root.Latest, p.lastLedger())
+		if first <= last {
+			finished, err = p.readThrough(ctx, last, func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
+				return p.host.survey(ctx, first, last, p.Concurrency)
 			})
-		} else if err = p.checkStall(); err == nil {
+		} else {
 			finished, err = p.follow(ctx, reconnects)
 		}
 		if ctx.Err() != nil {
@@ -65,15 +66,18 @@ func (p *pass) run(ctx context.Context) error {
 		if err := insist(ctx, func() error { return p.refreshRoot(ctx) }); err != nil {
 			return err
 		}
+		if still := time.Since(p.tips[p.host].since); first > last && still > p.StallAfter {
+			return fmt.Errorf("the host has stalled: its newest ledger has been %d for %s", p.root.Latest, still.Round(time.Second))
+		}
 	}
 }
 
 // readThrough reads up to a ledger, and reports whether that ends the read.
-func (p *pass) readThrough(ctx context.Context, last uint32, ledgers func(context.Context) iter.Seq2[[]ledgerInfo, error]) (finished bool, err error) {
+func (p *pass) readThrough(ctx context.Context, last uint32, ledgers ledgerSource) (finished bool, err error) {
 	if p.Rules.Account != "" {
 		err = p.readAccount(ctx, last)
 	} else {
-		err = p.readLedgers(ctx, ledgers)
+		err = p.readLedgers(ctx, p.chained(ledgers))
 	}
 	return err == nil && last == p.lastLedger(), err
 }
@@ -108,13 +112,6 @@ func (p *pass) sawTip(sequence uint32, closedAt time.Time) {
 		p.root.Latest, p.root.LatestClosedAt = sequence, closedAt
 	}
 	p.Observer.Tip(p.host, p.root.Latest)
-}
-
-func (p *pass) checkStall() error {
-	if still := time.Since(p.tips[p.host].since); still > p.StallAfter {
-		return fmt.Errorf("the host has stalled: its newest ledger has been %d for %s", p.root.Latest, still.Round(time.Second))
-	}
-	return nil
 }
 
 // awaitPreferred returns when an endpoint that is listed earlier is current again.

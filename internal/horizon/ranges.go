@@ -24,9 +24,12 @@ const (
 // predecessor saw next. Reading again from the anchor settles why.
 var errUnlinked = errors.New("two ranges do not meet")
 
+// ledgerSource yields ledgers that follow each other, one answer's at a time.
+type ledgerSource func(context.Context) iter.Seq2[[]ledgerInfo, error]
+
 // readLedgers cuts a run of ledgers into spans, reads them side by side, and
 // emits their chunks in order.
-func (p *pass) readLedgers(ctx context.Context, source func(context.Context) iter.Seq2[[]ledgerInfo, error]) error {
+func (p *pass) readLedgers(ctx context.Context, source ledgerSource) error {
 	var working sync.WaitGroup
 	defer working.Wait()
 	ctx, cancel := context.WithCancel(ctx)

@@ -128,7 +128,11 @@ func (r *Reader) onAnyHost(ctx context.Context, work func(context.Context, *Host
 	var failures []error // the last of each host, since the last progress
 	brokenRounds, since := 0, time.Now()
 	for i := 0; ; i = (i + 1) % len(r.Hosts) {
+		began := time.Now()
 		progressed, err := work(ctx, r.Hosts[i])
+		if time.Since(began) > 10*time.Second { // that was pause enough
+			delays.Reset()
+		}
 		switch {
 		case err == nil || retry.IsPermanent(err):
 			return err

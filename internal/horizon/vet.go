@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/tidemark/tidemark/ledger"
@@ -87,6 +88,39 @@ func (p *pass) recognise(ctx context.Context, at ledger.Position) error {
 	// On a quiet chain the anchor can age out while nothing after it has.
 	p.agedAnchor = at.Anchor.Token
 	return p.recogniseLedger(ctx, at)
+}
+
+// chained checks that each answer's ledgers continue the chain of those before.
+// The anchor does so for operations, but empty ledgers have none.
+func (p *pass) chained(source ledgerSource) ledgerSource {
+	return func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
+		return func(yield func([]ledgerInfo, error) bool) {
+			for ledgers, err := range source(ctx) {
+				if len(ledgers) > 0 {
+					if err := p.join(ctx, ledgers[0]); err != nil {
+						yield(nil, err)
+						return
+					}
+					p.surveyed = ledgers[len(ledgers)-1]
+				}
+				if !yield(ledgers, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// join asks for the last ledger again when the next one's hash does not name it,
+// so that a stream halts only on evidence that its message can state.
+func (p *pass) join(ctx context.Context, next ledgerInfo) error {
+	last := p.surveyed
+	if next.Sequence != last.Sequence+1 || next.Previous == "" || next.Previous == last.Hash {
+		return nil
+	}
+	return insist(ctx, func() error {
+		return p.recogniseLedger(ctx, ledger.Position{Ledger: last.Sequence, LedgerClosedAt: last.ClosedAt})
+	})
 }
 
 // recogniseLedger compares the close time of the last ledger read, if the host has it.

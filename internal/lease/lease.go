@@ -20,9 +20,9 @@ import (
 
 const (
 	// Term is how long a lease lasts without a renewal.
-	Term = 2 * time.Second
+	Term = 1500 * time.Millisecond
 	// Interval is how often leases are renewed and sought.
-	Interval = 400 * time.Millisecond
+	Interval = 250 * time.Millisecond
 
 	// frozenAfter is how long a writer may keep Postgres waiting in
 	// mid-transaction before the stream's leader ends its session.

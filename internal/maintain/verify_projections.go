@@ -130,7 +130,7 @@ func (v *Verifier) checkStrays(ctx context.Context, span Range) error {
 		rowsWithoutEvent = `
 			select distinct operation_id from tidemark.%s r, lateral (
 				select case when operation_id ~ '^[0-9]+$' then operation_id::numeric else $3::bigint end) id (token)
-			where stream_name = $1 and token > $2::bigint and token <= $3
+			where stream_name = $1 and operation_id between $4 and $5 and token > $2::bigint and token <= $3
 			  and token > (select pruned_token from tidemark.horizon_cursors where stream_name = $1)
 			  and not exists (select from tidemark.horizon_events e
 			                  where e.stream_name = $1 and e.operation_id = r.operation_id and e.status = 'applied')`
@@ -156,14 +156,23 @@ func (v *Verifier) checkStrays(ctx context.Context, span Range) error {
 		return err
 	}
 	stream := v.cursor.Stream
+	if span != Everything {
+		span.Through = min(span.Through, v.cursor.Token)
+	}
+	first, last := strconv.FormatInt(span.After, 10), strconv.FormatInt(span.Through, 10)
+	if span.After < 0 || len(first) != len(last) { // ids are text, whose order is that of numbers only at one length
+		first, last = "", "~"
+	}
 	for _, table := range builtInTables {
-		rows := v.db.Query(ctx, fmt.Sprintf(rowsWithoutEvent, table.name), stream, span.After, span.Through)
+		rows := v.db.Query(ctx, fmt.Sprintf(rowsWithoutEvent, table.name), stream, span.After, span.Through, first, last)
 		if err := report(rows, "projection", "it has rows in "+table.name+", and is not applied in the ledger"); err != nil {
 			return err
 		}
 	}
-	if err := report(v.db.Query(ctx, wrongIdentities, stream), "projection", "this identity is not what its bonds give"); err != nil {
-		return err
+	if span == Everything {
+		if err := report(v.db.Query(ctx, wrongIdentities, stream), "projection", "this identity is not what its bonds give"); err != nil {
+			return err
+		}
 	}
 	return report(v.db.Query(ctx, eventsWithoutEntry, stream, span.After, span.Through), "quarantine", "it is quarantined, and has no unresolved entry")
 }
