@@ -20,7 +20,9 @@ services:
   tidemark:
     build: &build
       context: .
-      args: [GO_IMAGE, BASE_IMAGE]
+      args:
+        GO_IMAGE: ${GO_IMAGE:-golang:1.26}
+        BASE_IMAGE: ${BASE_IMAGE:-scratch}
     restart: unless-stopped
     depends_on:
       postgres: {condition: service_healthy}
@@ -28,11 +30,11 @@ services:
       TIDEMARK_CONFIG: /etc/tidemark/tidemark.yaml
       TIDEMARK_DATABASE_URL: postgres://tidemark@postgres/tidemark
       PGPASSWORD: ${POSTGRES_PASSWORD:-tidemark}
-      TIDEMARK_NETWORK:
-      TIDEMARK_HORIZON_URL:
+      TIDEMARK_NETWORK: ${TIDEMARK_NETWORK:-}
+      TIDEMARK_HORIZON_URL: ${TIDEMARK_HORIZON_URL:-}
       # No token has a default: without one, its routes are closed.
-      TIDEMARK_ADMIN_TOKEN:
-      TIDEMARK_INGEST_TOKEN:
+      TIDEMARK_ADMIN_TOKEN: ${TIDEMARK_ADMIN_TOKEN:-}
+      TIDEMARK_INGEST_TOKEN: ${TIDEMARK_INGEST_TOKEN:-}
     ports: ["127.0.0.1:${TIDEMARK_PORT:-9470}:9470"]
     volumes: ["${TIDEMARK_YAML:-./deploy/tidemark.yaml}:/etc/tidemark/tidemark.yaml:ro"]
     read_only: true

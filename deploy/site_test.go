@@ -106,7 +106,7 @@ func (s *site) start(host string, args ...string) (container string) {
 	container = s.network + "-" + host
 	s.Cleanup(func() {
 		if s.Failed() {
-			log, _ := try(s, "docker", "logs", "--tail=40", container)
+			log, _ := try(s, "docker", "logs", "--tail=20", container)
 			s.Logf("%s:\n%s", host, log)
 		}
 		try(s, "docker", "rm", "--force", "--volumes", container)
@@ -174,7 +174,7 @@ func wantSeenOnce(b *testbed.Bed, operations int) {
 // bondStream returns a configuration whose stream has further projections. Unless
 // it declares their shape, it quarantines the simulator's calls of create_bond.
 func bondStream(declared bool, projections string) string {
-	calls := `{function: create_bond, version: 1, args: [identity: address]}`
+	calls := `{function: create_bond, version: 1, args: [identity: address, amount: i64, duration: u64]}`
 	if declared {
 		calls += `, {function: create_bond, version: 2, args: [identity: address, amount: i128, duration: u64]}`
 	}
