@@ -125,7 +125,7 @@ func (w *world) readFeed(b *book) {
 	w.Exec(`insert into tidemark.feed_readers (stream_name, name) values ($1, 'reader')`, b.stream)
 	p, d, token := w.newProcess(w.shell), newDice(w.seed, 1), ""
 	read := func() error {
-		events, err := p.Feed(w.ctx, b.stream, token, pick(d, 1, 7, 100, 2000, 2000), time.Minute)
+		events, err := p.Feed(w.ctx, b.stream, token, pick(d, 1, 20, 5000, 5000), 0)
 		if err != nil || len(events) == 0 {
 			return err
 		}
@@ -140,7 +140,7 @@ func (w *world) readFeed(b *book) {
 			if err := read(); err != nil && !p.lostItsWire(err) {
 				w.fail(fmt.Errorf("the feed of %s: %w", b.stream, err))
 			}
-			w.sleep(d.milliseconds(0, 100))
+			w.sleep(d.milliseconds(20, 400))
 		}
 	})
 }

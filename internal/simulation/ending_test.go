@@ -19,7 +19,7 @@ func (w *world) settle() {
 	for _, e := range w.horizon {
 		e.heal()
 	}
-	for _, m := range w.machines() {
+	for _, m := range w.machines {
 		m.heal()
 	}
 	w.grow(1)
@@ -132,7 +132,7 @@ func (w *world) replaceChain(longer bool) *simulator.Chain {
 // awaitHalt waits for a daemon to halt with a message, having read nothing after the ledger last.
 func (w *world) awaitHalt(chain *simulator.Chain, last uint32, message string) {
 	for _, e := range w.horizon {
-		e.set(func(o *simulator.Options) { o.Fault = simulator.RandomFaults(w.seed, min(e.Faults, 0.05)) })
+		e.set(func(o *simulator.Options) { o.Fault = faults(w.seed, min(e.Faults, 0.05)) })
 	}
 	passed := w.hasRead(last + 1)
 	var halt error

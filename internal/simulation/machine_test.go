@@ -4,9 +4,11 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
 
 	"github.com/tidemark/tidemark/internal/wire"
 )
@@ -31,23 +33,13 @@ type trap struct {
 	LoseAnswer bool // else the wire is cut in the message's place
 }
 
-func (w *world) newMachine(name string) *machine {
-	proxy, err := wire.New(w.DatabaseURL)
-	w.Must(err)
-	m := &machine{name: name, proxy: proxy, pool: w.connect(proxy.URL(), 4)}
-	w.Cleanup(proxy.Close) // first, so that the pool has nothing to wait for
+func newMachine(t *testing.T, name, databaseURL string) *machine {
+	proxy, err := wire.New(databaseURL)
+	require.NoError(t, err)
+	m := &machine{name: name, proxy: proxy, pool: connect(t, proxy.URL(), 4)}
+	t.Cleanup(proxy.Close) // first, so that the pool has nothing to wait for
 	proxy.SetHook(m.judge)
 	return m
-}
-
-func (w *world) connect(url string, connections int32) *pgxpool.Pool {
-	config, err := pgxpool.ParseConfig(url)
-	w.Must(err)
-	config.MaxConns = connections
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	w.Must(err)
-	w.Cleanup(pool.Close)
-	return pool
 }
 
 func (m *machine) judge(message wire.Message) wire.Verdict {
@@ -98,4 +90,14 @@ func (m *machine) unplug() {
 
 func (m *machine) heal() {
 	m.alter(func() { m.traps, m.frozenUntil, m.unplugged = nil, time.Time{}, false })
+}
+
+// renew heals the machine, and rids its pool of the connections that were cut.
+func (m *machine) renew(ctx context.Context) {
+	m.heal()
+	for _, conn := range m.pool.AcquireAllIdle(ctx) {
+		_ = conn.Ping(ctx) // the pool drops one that fails
+		conn.Release()
+	}
+	m.struck.Store(false)
 }

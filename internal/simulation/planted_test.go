@@ -94,7 +94,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, &scenario{
+			w := newWorld(t, newSite(t), &scenario{
 				seed:      1,
 				setting:   setting{History: small, FirstLedger: 2, Ledgers: 30, Start: "oldest", Order: projection.PerKey, InGo: true},
 				endpoints: []endpointPlan{{Lags: []uint32{0}}},

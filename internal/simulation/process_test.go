@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tidemark/tidemark/listener"
 )
@@ -122,10 +126,15 @@ func (w *world) execute(p *process, c command) (answered bool) {
 	return false
 }
 
-// lostItsWire reports whether a fault on the wire can explain an error. It never explains a verdict.
+// lostItsWire reports whether a fault on the wire can explain an error.
 func (p *process) lostItsWire(err error) bool {
-	verdict := errors.As(err, new(*listener.HaltError)) || errors.As(err, new(*listener.UsageError)) || errors.As(err, new(*listener.PositionError))
-	return p.on.struck.Load() && !verdict
+	const terminated = "57P01" // by a new leader, to which a slow machine looks frozen
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pg.Code == terminated
+	}
+	lost := errors.As(err, new(*net.OpError)) || errors.As(err, new(*pgconn.ConnectError)) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, pgconn.ErrConnClosed)
+	return lost && p.on.struck.Load()
 }
 
 // insist runs a command until it is answered, since the pool may still hold connections that were cut.

@@ -16,6 +16,7 @@ type scenario struct {
 	seed uint64
 	setting
 	endpoints []endpointPlan
+	opening   []step // before the stream has a beginning
 	steps     []step
 	ending    *step // a true break, if there is one
 }
@@ -44,6 +45,7 @@ type history string
 
 const (
 	small  history = "small"
+	thin   history = "thin"   // for a projection that costs several statements an event
 	sparse history = "sparse" // several pages of ledgers, nearly all empty
 	dense  history = "dense"  // several ranges of operations, read side by side
 )
@@ -51,6 +53,8 @@ const (
 func (h history) shape() simulator.Shape {
 	shape := simulator.Small
 	switch h {
+	case thin:
+		shape.MaxOps = 3
 	case sparse:
 		return simulator.Sparse
 	case dense:
@@ -90,6 +94,7 @@ func plan(seed uint64) *scenario {
 	s := &scenario{seed: seed, setting: drawSetting(d)}
 	s.endpoints = drawEndpoints(d, s.setting)
 	s.steps = drawSteps(d, s)
+	s.opening = []step{layTraps(d, s), startRival()}[:pick(d, 0, 1, 1, 2)]
 	if d.chance(0.2) {
 		s.ending = new(drawBreak(d))
 	}
@@ -98,10 +103,10 @@ func plan(seed uint64) *scenario {
 
 func drawSetting(d dice) setting {
 	s := setting{
-		History: small, FirstLedger: pick[uint32](d, 2, 61_000_000), Ledgers: uint32(d.between(30, 60)),
+		History: small, FirstLedger: pick[uint32](d, 2, 61_000_000), Ledgers: uint32(d.between(24, 40)),
 		Poll: d.chance(0.3), Concurrency: pick(d, 1, 2, 16), Filtered: d.chance(0.2), Capacity: pick(d, 2, 10, 10_000),
 		Order: pick(d, projection.AnyOrder, projection.PerKey, projection.PerKey, projection.Strict),
-		InGo:  d.chance(0.6), Poison: pick[int64](d, 0, 23, 61),
+		InGo:  d.chance(0.7), Poison: pick[int64](d, 0, 23, 61),
 		Stubs: d.chance(0.1), Pushes: d.chance(0.4), Pruning: d.chance(0.35),
 	}
 	switch x := d.Float64(); {
@@ -109,7 +114,9 @@ func drawSetting(d dice) setting {
 		s.History, s.Ledgers, s.InGo, s.Stubs = dense, uint32(d.between(32, 40)), true, false
 		s.Order, s.Poison = pick(d, projection.AnyOrder, projection.AnyOrder, projection.PerKey), pick[int64](d, 0, 1499)
 	case x < 0.35:
-		s.History, s.Ledgers = sparse, uint32(d.between(210, 700))
+		s.History, s.Ledgers = sparse, uint32(d.between(210, 500))
+	case !s.InGo && s.Order != projection.AnyOrder:
+		s.History = thin
 	}
 	within := listener.AtLedger(s.FirstLedger + d.Uint32N(s.Ledgers/2))
 	s.Start = pick(d, listener.Oldest, listener.Oldest, within, listener.Now).String()
@@ -121,6 +128,9 @@ func (s *scenario) String() string {
 	fmt.Fprintf(&text, "setting: %+v\n", s.setting)
 	for i, e := range s.endpoints {
 		fmt.Fprintf(&text, "endpoint %d: %+v\n", i, e)
+	}
+	for _, step := range s.opening {
+		fmt.Fprintf(&text, "as replica 0 first starts: %s\n", step.text)
 	}
 	for i, step := range s.steps {
 		fmt.Fprintf(&text, "step %d: %s; pause %s\n", i, step.text, step.pause)

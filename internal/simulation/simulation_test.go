@@ -3,9 +3,9 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/testbed"
 )
@@ -13,7 +13,7 @@ import (
 var (
 	seeds   = flag.Uint64("seeds", 0, "how many seeds to run (default 21, or 1 with -seed)")
 	seed    = flag.Uint64("seed", 0, "the first seed to run (default 1)")
-	workers = flag.Int("workers", 7, "how many seeds run at once; each takes up to 13 connections")
+	workers = flag.Uint64("workers", 7, "how many seeds run at once; each takes up to 13 connections")
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -26,24 +26,29 @@ func TestSimulation(t *testing.T) {
 		}
 	}
 	// Seeds mostly wait, so more run at once than t.Parallel would allow.
-	var running errgroup.Group
-	running.SetLimit(*workers)
-	for n := first; n < first+count; n++ {
-		running.Go(func() error {
-			t.Run(fmt.Sprint("seed=", n), func(t *testing.T) {
-				w := newWorld(t, plan(n))
-				if err := w.run(); err != nil {
-					t.Fatalf("%v\n\nrepeat with -seed %d\n%s\n%s", err, n, w.scenario, w.log.tail())
-				}
-				if count == 1 {
-					t.Logf("%s\n%s", w.scenario, w.log.tail())
-				}
-				t.Log(w.oracle.summary())
-			})
-			return nil
+	var taken atomic.Uint64
+	var running sync.WaitGroup
+	defer running.Wait()
+	for range min(*workers, count) {
+		at := newSite(t)
+		running.Go(func() {
+			for i := taken.Add(1); i <= count; i = taken.Add(1) {
+				s := plan(first + i - 1)
+				t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) { simulate(t, at, s, count == 1) })
+			}
 		})
 	}
-	_ = running.Wait() // failures are the subtests'
+}
+
+func simulate(t *testing.T, at *site, s *scenario, tell bool) {
+	w := newWorld(t, at, s)
+	if err := w.run(); err != nil {
+		t.Fatalf("%v\n\nrepeat with -seed %d\n%s\n%s", err, s.seed, s, w.log.tail())
+	}
+	if tell {
+		t.Logf("%s\n%s", s, w.log.tail())
+	}
+	t.Log(w.oracle.summary())
 }
 
 func TestASeedAlwaysGivesTheSameScenario(t *testing.T) {

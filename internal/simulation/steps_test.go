@@ -92,10 +92,6 @@ func endpointFails(d dice, s *scenario) step {
 	}, "endpoint %d %s for %s", number, how, lasts)
 }
 
-func (w *world) machines() []*machine {
-	return []*machine{w.replicas[0].machine, w.replicas[1].machine, w.shell}
-}
-
 // drawMachine favours the first replica, which usually leads.
 func drawMachine(d dice) int { return pick(d, 0, 0, 0, 1, 2, 2) }
 
@@ -106,17 +102,17 @@ func layTraps(d dice, _ *scenario) step {
 			traps[i] = trap{After: d.IntN(2), AtCommit: true, LoseAnswer: d.chance(0.75)}
 		}
 	}
-	return stepf(func(w *world) { w.machines()[number].lay(traps) }, "the wire of machine %d gets the traps %+v", number, traps)
+	return stepf(func(w *world) { w.machines[number].lay(traps) }, "the wire of machine %d gets the traps %+v", number, traps)
 }
 
 func loseDatabase(d dice, _ *scenario) step {
 	if number := drawMachine(d); d.chance(0.5) {
 		lasts := pick(d, 300*time.Millisecond, 2600*time.Millisecond) // the longer outlasts a lease
-		return stepf(func(w *world) { w.machines()[number].freeze(lasts) }, "machine %d freezes for %s", number, lasts)
+		return stepf(func(w *world) { w.machines[number].freeze(lasts) }, "machine %d freezes for %s", number, lasts)
 	}
 	lasts := d.milliseconds(0, 400)
 	return stepf(func(w *world) {
-		for _, m := range w.machines() {
+		for _, m := range w.machines {
 			m.unplug()
 			w.meanwhile(func() {
 				w.sleep(lasts)
@@ -161,6 +157,10 @@ func restart(d dice, _ *scenario) step {
 		}
 		w.start(w.replicas[number], listener.RunOptions{Start: start.in(w)})
 	}, "replica %d starts anew from %v (after a kill: %t)", number, start, killed)
+}
+
+func startRival() step {
+	return stepf(func(w *world) { w.start(w.replicas[1], listener.RunOptions{}) }, "replica 1 starts too")
 }
 
 func stopReplica(d dice, _ *scenario) step {

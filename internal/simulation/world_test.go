@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
 	"github.com/tidemark/tidemark/internal/testbed"
 	"github.com/tidemark/tidemark/listener"
@@ -19,6 +18,7 @@ import (
 // the oracle, while daemons, commands and feed readers work beside it.
 type world struct {
 	*testbed.Bed
+	*site
 	*scenario
 	oracle *oracle
 	log    logbook
@@ -39,27 +39,20 @@ type world struct {
 	commands chan struct{} // the shell's pool has room for so many at once
 }
 
-func newWorld(t *testing.T, s *scenario) *world {
+func newWorld(t *testing.T, at *site, s *scenario) *world {
 	chain := simulator.NewChain(simulator.ChainOptions{Seed: s.seed, FirstLedger: s.FirstLedger, Shape: s.History.shape()})
 	w := &world{
-		Bed: &testbed.Bed{TB: t, Chain: chain, DatabaseURL: pgtest.URL(t)}, scenario: s,
-		commands: make(chan struct{}, 3),
+		Bed: &testbed.Bed{TB: t, Chain: chain, Pool: at.direct}, site: at, scenario: s,
+		oracle: newOracle(s.setting), log: logbook{began: time.Now()}, commands: make(chan struct{}, 3),
+		replicas: [2]*replica{{machine: at.machines[0]}, {machine: at.machines[1]}}, shell: at.machines[2],
 	}
-	w.Pool, w.oracle, w.log.began = w.connect(w.DatabaseURL, 1), newOracle(s.setting), time.Now()
+	w.ctx, w.cancel = context.WithCancelCause(t.Context())
+	w.Must(at.clear(w.ctx))
+	w.Exec(`insert into poison values (nullif($1, 0))`, s.Poison)
 	w.grow(int(s.Ledgers))
 	for i, p := range s.endpoints {
 		w.horizon = append(w.horizon, w.serve(i, p))
 	}
-	for i := range w.replicas {
-		w.replicas[i] = &replica{machine: w.newMachine(fmt.Sprint("replica ", i))}
-	}
-	w.shell = w.newMachine("shell")
-	w.ctx, w.cancel = context.WithCancelCause(t.Context())
-
-	_, err := w.newProcess(w.shell).Migrate(w.ctx)
-	w.Must(err)
-	w.Exec(applicationTables)
-	w.Exec(`insert into poison values (nullif($1, 0))`, s.Poison)
 	return w
 }
 
@@ -90,6 +83,9 @@ func (w *world) run() error {
 
 // open starts the first daemon, and waits until the stream has a beginning.
 func (w *world) open() {
+	for _, step := range w.opening {
+		step.do(w)
+	}
 	w.start(w.replicas[0], listener.RunOptions{})
 	var start int64
 	w.await("the stream to begin", func() bool {
@@ -144,7 +140,7 @@ func (w *world) sleep(d time.Duration) {
 
 // linger waits for a condition, but no longer than limit.
 func (w *world) linger(limit time.Duration, condition func() bool) bool {
-	for deadline := time.Now().Add(limit); w.ctx.Err() == nil && time.Now().Before(deadline); w.sleep(40 * time.Millisecond) {
+	for deadline := time.Now().Add(limit); w.ctx.Err() == nil && time.Now().Before(deadline); w.sleep(100 * time.Millisecond) {
 		if condition() {
 			return true
 		}
