@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,10 +20,16 @@ import (
 // patience is long enough for a loaded machine under the race detector.
 const patience = time.Minute
 
+// Chromium drops requests, even on loopback, when an interface comes or goes, as
+// one does each time another package's test starts a container.
+const networkChanged = "net::ERR_NETWORK_CHANGED"
+
 // browser is a tab with storage of its own. Its methods fail the test.
 type browser struct {
 	*testing.T
 	tab context.Context
+
+	interrupted atomic.Bool // the loading of a page
 
 	mu       sync.Mutex
 	requests []string // the URLs that were asked for
@@ -48,6 +55,10 @@ func (b *browser) hear(event any) {
 	switch e := event.(type) {
 	case *network.EventRequestWillBeSent:
 		b.requests = append(b.requests, e.Request.URL)
+	case *network.EventLoadingFailed:
+		if e.ErrorText == networkChanged && e.Type != network.ResourceTypeFetch {
+			b.interrupted.Store(true)
+		}
 	case *runtime.EventExceptionThrown:
 		b.faults = append(b.faults, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
 	case *log.EventEntryAdded:
@@ -86,6 +97,20 @@ func run[T any](b *browser, action chromedp.Action[T]) T {
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.Helper()
 	run(b, chromedp.Steps(steps...))
+}
+
+// load navigates, and reloads for as long as a change of network gets in the way.
+func (b *browser) load(navigation chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	ctx, cancel := context.WithTimeout(b.tab, 2*patience)
+	defer cancel()
+	err := chromedp.Do(ctx, navigation)
+	for b.interrupted.Swap(false) {
+		err = chromedp.Do(ctx, chromedp.Reload())
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
 }
 
 // eval returns the value of an expression, or of the promise that it gives.

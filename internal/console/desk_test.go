@@ -70,7 +70,7 @@ func knowVersion2(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} }
 // open signs in by the link that the demo prints, and goes to a page.
 func (d *desk) open(page string) {
 	d.Helper()
-	d.do(chromedp.Navigate(d.url + "/console/#token=" + adminToken))
+	d.load(chromedp.Navigate(d.url + "/console/#token=" + adminToken))
 	d.see("h1", "Streams")
 	d.visit(page)
 }

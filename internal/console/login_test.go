@@ -10,7 +10,7 @@ import (
 
 func TestLoginTakesOnlyAnAdminToken(t *testing.T) {
 	d := newDesk(t)
-	d.do(chromedp.Navigate(d.url + "/console/#/audit"))
+	d.load(chromedp.Navigate(d.url + "/console/#/audit"))
 	d.see("h1", "Sign in")
 	d.keys("not the token ☃" + kb.Enter)
 	d.see("[role=alert]", "does not know this token")
@@ -20,7 +20,7 @@ func TestLoginTakesOnlyAnAdminToken(t *testing.T) {
 
 	d.keys(adminToken + kb.Enter)
 	d.see("h1", "Audit log")
-	d.do(chromedp.Reload())
+	d.load(chromedp.Reload())
 	d.see("h1", "Audit log")
 	d.until("document.cookie === '' && localStorage.length === 0 && Object.values(sessionStorage).includes(%q)", adminToken)
 
@@ -31,7 +31,7 @@ func TestLoginTakesOnlyAnAdminToken(t *testing.T) {
 
 func TestLinkSignsInAndLeavesNoTrace(t *testing.T) {
 	d := newDesk(t)
-	d.do(chromedp.Navigate(d.url + "/console/#token=wrong"))
+	d.load(chromedp.Navigate(d.url + "/console/#token=wrong"))
 	d.see("[role=alert]", "does not know this token")
 	d.do(chromedp.Evaluate[chromedp.Void]("location.hash = 'token=" + adminToken + "'")) // as when pasted into the same tab
 	d.see("h1", "Streams")

@@ -36,7 +36,7 @@ func (b *browser) tabTo(label string) {
 func TestKeyboardIsEnough(t *testing.T) {
 	d := newDesk(t)
 	id := d.quarantine("bonds", 2)[1]
-	d.do(chromedp.Navigate(d.url))
+	d.load(chromedp.Navigate(d.url))
 	d.see("h1", "Sign in")
 	d.keys(adminToken + kb.Enter)
 	d.see(".stream", "pushed")
@@ -77,7 +77,7 @@ func TestThemeFollowsTheSystemUntilSwitched(t *testing.T) {
 	d.until(red + " < 50")
 
 	d.press("Switch theme")
-	d.do(chromedp.Reload())
+	d.load(chromedp.Reload())
 	d.until(red + " > 200")
 	d.press("Switch theme")
 	d.until(red + " < 50")

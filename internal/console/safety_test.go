@@ -69,7 +69,7 @@ func TestAnotherSiteAchievesNothing(t *testing.T) {
 
 	// The same tab goes there, while its session lasts.
 	other := d.bed.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><body>") }))
-	d.do(chromedp.Navigate(strings.Replace(other, "127.0.0.1", "localhost", 1)))
+	d.load(chromedp.Navigate(strings.Replace(other, "127.0.0.1", "localhost", 1)))
 	got := eval[[]string](d.browser, `(async (daemon) => {
 		const discard = (options) => fetch(daemon + "/api/v1/events/quarantine/discard",
 			{method: "POST", credentials: "include", body: '{"all": {}, "reason": "forged"}', ...options}).then(r => r.type, () => "blocked");
@@ -88,7 +88,7 @@ func TestAnotherSiteAchievesNothing(t *testing.T) {
 	}
 	d.wantStates("pending|1")
 
-	d.do(chromedp.Navigate(d.url + "/console/#/quarantine"))
+	d.load(chromedp.Navigate(d.url + "/console/#/quarantine"))
 	d.seeRows(1) // so the session was there to be abused
 }
 

@@ -18,7 +18,8 @@ async function request(bearer, path, options) {
   const headers = { Authorization: `Bearer ${bytes}`, "Content-Type": "application/json" };
   let response, text;
   try {
-    response = await fetch(`../api/v1/${path}`, { ...options, headers, redirect: "error" });
+    const send = () => fetch(`../api/v1/${path}`, { ...options, headers, redirect: "error" });
+    response = await (options.body ? send() : send().catch(send)); // a browser drops requests when the network changes
     text = await response.text();
   } catch {
     throw new ApiError(0, "The daemon did not answer. Check that it is running.");
