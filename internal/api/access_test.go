@@ -45,7 +45,7 @@ func TestOnlyTheBearerSchemeCarriesAToken(t *testing.T) {
 	s := newSite(t)
 	const token = "day-shift" + tokenAffix
 	for header, want := range map[string]int{
-		"Bearer " + token: 200, "bearer  " + token: 200, token: 401, "Basic " + token: 401, "Bearer ": 401, "Bearer " + token[:20]: 401,
+		"Bearer " + token: 200, "bearer  " + token: 200, token: 401, "Basic " + token: 401, "Bearer": 401, "Bearer " + token[:20]: 401,
 	} {
 		request, recorder := httptest.NewRequest("GET", "/api/v1/status?access_token="+token, nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", header)

@@ -27,7 +27,7 @@ func readText(path string) (string, error) {
 	var data []byte
 	file, err := os.Open(path)
 	if err == nil {
-		defer file.Close() //nolint:errcheck // nothing was written
+		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFile+1))
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
