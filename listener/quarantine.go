@@ -17,7 +17,7 @@ import (
 // ErrNoEntry reports a quarantine id that does not exist.
 var ErrNoEntry = errors.New("no such quarantine entry")
 
-// Quarantine returns up to limit entries with ids above after, oldest first.
+// Quarantine returns up to limit entries after the one with that id, oldest first.
 func (l *Listener) Quarantine(ctx context.Context, f quarantine.Filter, after int64, limit int) (quarantine.Listing, error) {
 	if err := f.Validate(); err != nil {
 		return quarantine.Listing{}, fault.Usage("%w", err)

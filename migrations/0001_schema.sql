@@ -145,13 +145,12 @@ create table event_quarantine (
 create unique index event_quarantine_open on event_quarantine (stream_name, operation_id) where resolved_at is null;
 create index event_quarantine_chain on event_quarantine (stream_name, paging_token, id) where resolved_at is null;
 create index event_quarantine_keys on event_quarantine (stream_name, order_key, paging_token) where resolved_at is null;
-create index event_quarantine_age on event_quarantine (stream_name, state, created_at) where resolved_at is null;
 create index event_quarantine_holds on event_quarantine (stream_name, blocked_by) where resolved_at is null and blocked_by is not null;
 create index event_quarantine_resolved on event_quarantine (stream_name, resolved_at) where resolved_at is not null;
-create index event_quarantine_by_state on event_quarantine (stream_name, state, id);
-create index event_quarantine_by_type on event_quarantine (stream_name, state, type, id) where resolved_at is null;
-create index event_quarantine_by_reason on event_quarantine (stream_name, state, reason, id) where resolved_at is null;
-create index event_quarantine_by_contract on event_quarantine (stream_name, state, contract_id, id)
+create index event_quarantine_by_state on event_quarantine (stream_name, state, created_at, id);
+create index event_quarantine_by_type on event_quarantine (stream_name, state, type, created_at, id) where resolved_at is null;
+create index event_quarantine_by_reason on event_quarantine (stream_name, state, reason, created_at, id) where resolved_at is null;
+create index event_quarantine_by_contract on event_quarantine (stream_name, state, contract_id, created_at, id)
     where resolved_at is null and contract_id is not null;
 
 -- Kept by the triggers below, so that counting never reads the entries.

@@ -67,7 +67,7 @@ type Listing struct {
 	Next    int64           `json:"next,string,omitzero"` // the after of the next page
 }
 
-// List returns the entries with ids above after, oldest first. Without states
+// List returns the entries after the one with that id, oldest first. Without states
 // it shows the work list: the pending and the exhausted.
 func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (Listing, error) {
 	if len(f.States) == 0 {
@@ -83,7 +83,8 @@ func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (
 	}
 
 	// Each stream and state that has entries is read from an index in order of
-	// id, so a page costs the same however many entries there are.
+	// age, so a page costs the same however many entries there are.
+	const later = `(created_at, id) > (coalesce((select created_at from tidemark.event_quarantine where id = @after), '-infinity'), @after)`
 	conditions, args := f.conditions()
 	var parts []string
 	seen := map[Count]bool{}
@@ -96,18 +97,18 @@ func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (
 			seen[part] = true
 			n := len(parts)
 			args[fmt.Sprint("stream", n)], args[fmt.Sprint("state", n)] = c.Stream, c.State
-			where := fmt.Sprintf(`where stream_name = @stream%d and state = @state%[1]d and id > @after`, n) + conditions
+			where := fmt.Sprintf(`where stream_name = @stream%d and state = @state%[1]d and `, n) + later + conditions
 			if !c.State.Resolved() {
 				where += ` and resolved_at is null`
 			}
-			parts = append(parts, "("+selectEntries+where+" order by id limit @limit)")
+			parts = append(parts, "("+selectEntries+where+" order by created_at, id limit @limit)")
 		}
 	}
 	if parts == nil {
 		return listing, nil
 	}
 	args["after"], args["limit"] = after, limit+1
-	query := `select * from (` + strings.Join(parts, " union all ") + `) parts order by id limit @limit`
+	query := `select * from (` + strings.Join(parts, " union all ") + `) parts order by created_at, id limit @limit`
 	listing.Entries, err = collectEntries(db.Query(ctx, query, args))
 	if len(listing.Entries) > limit {
 		listing.Entries = listing.Entries[:limit]

@@ -66,7 +66,7 @@ func Evict(ctx context.Context, b *ledger.Batch, capacity int) (evicted int64, e
 			where stream_name = $1 and state = 'pending' and (
 				select true from tidemark.event_quarantine
 				where stream_name = $1 and blocked_by = q.id and resolved_at is null limit 1) is null
-			order by id
+			order by created_at, id
 			limit (select greatest(sum(entries) - $2, 0) from tidemark.quarantine_counts where stream_name = $1 and state = 'pending')))`
 	if evicted, err = b.Exec(ctx, evict, b.Cursor.Stream, capacity); err != nil || evicted == 0 {
 		return 0, err
@@ -113,7 +113,7 @@ func Counts(ctx context.Context, db ledger.DB) ([]Count, error) {
 func Oldest(ctx context.Context, db ledger.DB, stream string) (time.Time, error) {
 	const query = `
 		select coalesce(min(first.at), '0001-01-01 00:00:00Z') from unnest($2::text[]) s (state), lateral (
-			select min(created_at) from tidemark.event_quarantine where stream_name = $1 and state = s.state and resolved_at is null) first (at)`
+			select min(created_at) from tidemark.event_quarantine where stream_name = $1 and state = s.state) first (at)`
 	var oldest time.Time
 	err := db.QueryRow(ctx, query, stream, Unresolved).Scan(&oldest)
 	return oldest.UTC(), err

@@ -157,11 +157,11 @@ func (r *Rules) Scope() quarantine.Scope {
 	return scope
 }
 
-// BatchSize is the most events that a commit should take. Ordered projections
-// may need a call for each, and the cursor stays locked meanwhile.
+// BatchSize is how many events are enough for a commit. Ordered projections may
+// need a call for each, and the cursor stays locked meanwhile.
 func (r *Rules) BatchSize() int {
 	if r.Scope() != quarantine.NoHolds {
-		return 1000
+		return 150
 	}
 	return 8000
 }
