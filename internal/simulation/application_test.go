@@ -32,7 +32,7 @@ const applicationTables = `
 const (
 	journalSQL = `
 		insert into journal select stream_name, operation_id,
-			concat(payload->>'transaction_hash', payload->'transaction'->>'memo_type') from new_events;`
+			concat(payload->>'transaction_hash', payload->'transaction'->>'memo_type') from new_events`
 	addToBalances = ` on conflict (stream, holding) do update set amount = balances.amount + excluded.amount`
 	transfersSQL  = `
 		insert into balances select stream_name, concat(account, ' ', asset), sum(change)
@@ -94,8 +94,26 @@ func (s *setting) trails() projection.Projection {
 	}
 }
 
-func accounts(stream, balancesSQL string) projection.Projection {
-	return projection.SQL("accounts", projection.AnyOrder, journalSQL+balancesSQL, fmt.Sprintf(resetSQL, stream))
+func (s *setting) accounts(stream, balancesSQL string) projection.Projection {
+	const ofBatch = `
+		with new_events as (select * from tidemark.horizon_events where stream_name = $1 and operation_id = any($2)),
+		     new_transfers as (select * from tidemark.transfers where stream_name = $1 and operation_id = any($2)),
+		     noted as (` + journalSQL + `)`
+	p := projection.SQL("accounts", projection.AnyOrder, journalSQL+";"+balancesSQL, fmt.Sprintf(resetSQL, stream))
+	if !s.InGo {
+		return p
+	}
+	return projection.Projection{
+		Name: p.Name, Order: p.Order, Reset: p.Reset,
+		Apply: func(ctx context.Context, tx pgx.Tx, batch projection.Batch) error {
+			var ids []string
+			for _, e := range batch.Events {
+				ids = append(ids, e.OperationID)
+			}
+			_, err := tx.Exec(ctx, ofBatch+balancesSQL, stream, ids)
+			return err
+		},
+	}
 }
 
 var (
@@ -118,7 +136,7 @@ func (w *world) config(on *machine) listener.Config {
 	stream := listener.Stream{
 		Name: testbed.Stream, Start: start, Poll: w.Poll, Concurrency: w.Concurrency,
 		KnownVersions: versions, Contracts: []quarantine.Contract{{ID: bonds, Calls: calls}},
-		Projections: []projection.Projection{projection.Transfers(), accounts(testbed.Stream, transfersSQL), w.trails()},
+		Projections: []projection.Projection{projection.Transfers(), w.accounts(testbed.Stream, transfersSQL), w.trails()},
 	}
 	for _, e := range w.horizon {
 		stream.Horizon = append(stream.Horizon, e.Endpoint)
@@ -129,7 +147,7 @@ func (w *world) config(on *machine) listener.Config {
 	config := listener.Config{
 		Network: listener.Testnet, Streams: []listener.Stream{stream}, StallAfter: 3 * time.Second,
 		Push: listener.Push{
-			Enabled: w.Pushes, KnownVersions: versions, Projections: []projection.Projection{accounts(listener.PushedStream, pushesSQL)},
+			Enabled: w.Pushes, KnownVersions: versions, Projections: []projection.Projection{w.accounts(listener.PushedStream, pushesSQL)},
 		},
 		Quarantine: quarantine.Limits{Capacity: w.Capacity, MaxAttempts: 2},
 		OnEvent:    func(stream string, e *projection.Event) { w.fail(w.oracle.announced(stream, e.OperationID)) },

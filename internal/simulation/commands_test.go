@@ -134,7 +134,7 @@ func (w *world) readFeed(b *book) {
 		_, err = p.on.pool.Exec(w.ctx, `update tidemark.feed_readers set resume_token = $2 where stream_name = $1`, b.stream, token)
 		return err
 	}
-	w.Must(ledger.CreateStream(w.ctx, ledger.OnPool(w.Pool, ledger.DefaultSchema).DB, b.stream, b.kind))
+	w.Must(ledger.CreateStream(w.Context(), ledger.OnPool(w.Pool, ledger.DefaultSchema).DB, b.stream, b.kind))
 	w.tasks.Go(func() {
 		for w.ctx.Err() == nil {
 			if err := read(); err != nil && !p.lostItsWire(err) {

@@ -34,8 +34,8 @@ type setting struct {
 	Capacity    int // of the quarantine
 
 	Order   projection.Order // of the projection "trails"
-	InGo    bool             // and not in SQL
-	Poison  int64            // it refuses the paging tokens that this divides, until it is mended
+	InGo    bool             // the application's projections are, and not in SQL
+	Poison  int64            // "trails" refuses the paging tokens that this divides, until it is mended
 	Stubs   bool             // the first endpoint is too old for stubbedType, until the faults stop
 	Pushes  bool
 	Pruning bool
