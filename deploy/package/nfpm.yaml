@@ -8,6 +8,7 @@ description: Streams Stellar Horizon operations into Postgres, exactly once
 homepage: https://github.com/tidemark/tidemark
 license: Apache-2.0
 depends: [ca-certificates]
+umask: 0o022
 
 contents:
   - {dst: /usr/bin/tidemark, src: "${STAGE}/tidemark", expand: true}
