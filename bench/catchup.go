@@ -35,7 +35,7 @@ func (r *rig) farDense() {
 }
 
 // farSparse has five ledgers for each operation.
-func (r *rig) farSparse() { r.far("sparse", simulator.Sparse, r.ops/10) }
+func (r *rig) farSparse() { r.far("sparse", simulator.Sparse, r.ops) }
 
 func (r *rig) far(kind string, shape simulator.Shape, ops int) []bar {
 	var ours, batched, excess series

@@ -57,12 +57,10 @@ func (r Row) status() Outcome {
 func (b *Batch) Insert(ctx context.Context, rows []Row) error {
 	const target = `tidemark.horizon_events
 		(stream_name, operation_id, paging_token, schema_version, feed_position, type, status, contract_id, fingerprint, payload)`
-	return b.Copy(ctx, target, func(out *Rows) {
-		for _, r := range rows {
-			out.Row(10).Text(b.Cursor.Stream).Text(r.OperationID).Bigint(r.PagingToken).Bigint(r.SchemaVersion).
-				BigintOrNull(r.FeedPosition).Text(r.Type).Text(string(r.status())).TextOrNull(r.ContractID).
-				Bytes(r.Fingerprint[:]).Bytes(r.Payload)
-		}
+	return Copy(ctx, b.Tx, target, rows, func(out *Rows, r Row) {
+		out.Row(10).Text(b.Cursor.Stream).Text(r.OperationID).Bigint(r.PagingToken).Bigint(r.SchemaVersion).
+			BigintOrNull(r.FeedPosition).Text(r.Type).Text(string(r.status())).TextOrNull(r.ContractID).
+			Bytes(r.Fingerprint[:]).Bytes(r.Payload)
 	})
 }
 

@@ -29,6 +29,7 @@ type Parser struct {
 	texts   []byte
 	values  []Value
 	stack   []Value // items of the objects and arrays that are still open
+	order   []int
 	stored  bool
 	invalid *InvalidError
 }
@@ -135,15 +136,10 @@ func (p *Parser) readItems(decoder *jsontext.Decoder, v *Value, object bool, dep
 			return err
 		}
 	}
-	v.kind, v.items = Array, p.close(first)
 	if object {
-		v.kind = Object
-		slices.SortFunc(v.items, byName)
-		for i := 1; i < len(v.items); i++ {
-			if bytes.Equal(v.items[i-1].name, v.items[i].name) {
-				p.refuse("an object has a duplicate key")
-			}
-		}
+		v.kind, v.items = Object, p.closeObject(first)
+	} else {
+		v.kind, v.items = Array, p.close(first)
 	}
 	_, err := decoder.ReadToken()
 	return err
@@ -153,6 +149,25 @@ func (p *Parser) readItems(decoder *jsontext.Decoder, v *Value, object bool, dep
 func (p *Parser) close(first int) []Value {
 	start := len(p.values)
 	p.values = append(p.values, p.stack[first:]...)
+	p.stack = p.stack[:first]
+	return slices.Clip(p.values[start:])
+}
+
+// closeObject is close in order of name. Values are large, so it sorts their
+// places and moves each once.
+func (p *Parser) closeObject(first int) []Value {
+	p.order = p.order[:0]
+	for i := first; i < len(p.stack); i++ {
+		p.order = append(p.order, i)
+	}
+	slices.SortFunc(p.order, func(i, j int) int { return bytes.Compare(p.stack[i].name, p.stack[j].name) })
+	start := len(p.values)
+	for n, i := range p.order {
+		if n > 0 && bytes.Equal(p.stack[p.order[n-1]].name, p.stack[i].name) {
+			p.refuse("an object has a duplicate key")
+		}
+		p.values = append(p.values, p.stack[i])
+	}
 	p.stack = p.stack[:first]
 	return slices.Clip(p.values[start:])
 }

@@ -1,45 +1,20 @@
 package ledger
 
 import (
-	"bytes"
-	"context"
 	"encoding/binary"
 	"strings"
-	"sync"
 	"time"
 )
 
-// Rows is the content of a COPY in Postgres's binary format. Writing it field
-// by field spares the boxing, the type look-ups and the extra round trip of
+// Rows is a part of a COPY in Postgres's binary format. Writing it field by
+// field spares the boxing, the type look-ups and the extra round trip of
 // pgx.CopyFrom, on the path that every operation takes.
 type Rows struct {
 	data []byte
-	rows int
-}
-
-const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-
-var spareRows = sync.Pool{New: func() any { return new(Rows) }}
-
-// Copy runs COPY into target, such as "tidemark.t (a, b)", with the rows that
-// write adds. It does nothing if there are none.
-func (tx Tx) Copy(ctx context.Context, target string, write func(*Rows)) error {
-	r := spareRows.Get().(*Rows)
-	r.data, r.rows = append(r.data[:0], copyHeader...), 0
-	if write(r); r.rows > 0 {
-		r.data = append(r.data, 0xff, 0xff)
-		statement := tx.SQL("copy " + target + " from stdin (format binary)")
-		if _, err := tx.Pgx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(r.data), statement); err != nil {
-			return err // pgconn may still be reading r
-		}
-	}
-	spareRows.Put(r)
-	return nil
 }
 
 // Row starts a row of so many fields.
 func (r *Rows) Row(fields uint16) *Rows {
-	r.rows++
 	r.data = binary.BigEndian.AppendUint16(r.data, fields)
 	return r
 }

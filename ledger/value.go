@@ -114,10 +114,13 @@ func (v *Value) Clone() Value {
 func (v *Value) Remove(drop func(*Value) bool) {
 	kept := 0
 	for i := range v.items {
-		if !drop(&v.items[i]) {
-			v.items[kept] = v.items[i]
-			kept++
+		if drop(&v.items[i]) {
+			continue
 		}
+		if kept < i {
+			v.items[kept] = v.items[i]
+		}
+		kept++
 	}
 	v.items = v.items[:kept]
 }

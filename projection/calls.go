@@ -15,8 +15,8 @@ func ContractCalls() Projection {
 
 func copyCalls(ctx context.Context, tx ledger.Tx, table string, batch Batch) error {
 	const columns = ` (stream_name, operation_id, contract_id, function, schema_version, args, source_account, transaction_hash, closed_at)`
-	return tx.Copy(ctx, table+columns, func(rows *ledger.Rows) {
-		for e, call := range batch.Calls() {
+	return ledger.Copy(ctx, tx, table+columns, batch.Events, func(rows *ledger.Rows, e *Event) {
+		if call := e.Call; call != nil {
 			rows.Row(9).Text(batch.Stream).Text(e.OperationID).Text(call.ContractID).Text(call.Function).
 				BigintOrNull(call.Version).JSONB(call.ArgsJSON()).Text(e.SourceAccount).Text(e.TransactionHash).Time(e.ClosedAt)
 		}

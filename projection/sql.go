@@ -84,10 +84,8 @@ func stage(ctx context.Context, tx ledger.Tx, batch Batch) error {
 	if _, err := tx.Exec(ctx, prepare); err != nil {
 		return err
 	}
-	err := tx.Copy(ctx, "pg_temp.new_event_keys", func(rows *ledger.Rows) {
-		for _, e := range batch.Events {
-			rows.Row(2).Text(batch.Stream).Text(e.OperationID)
-		}
+	err := ledger.Copy(ctx, tx, "pg_temp.new_event_keys", batch.Events, func(rows *ledger.Rows, e *Event) {
+		rows.Row(2).Text(batch.Stream).Text(e.OperationID)
 	})
 	if err != nil {
 		return err

@@ -16,8 +16,8 @@ func Transfers() Projection {
 func copyTransfers(ctx context.Context, tx ledger.Tx, table string, batch Batch) error {
 	const columns = ` (stream_name, operation_id, leg, from_account, to_account, to_muxed_id, asset, amount,
 		memo_type, memo, memo_bytes, type, kind, transaction_hash, closed_at)`
-	return tx.Copy(ctx, table+columns, func(rows *ledger.Rows) {
-		for e, t := range batch.Transfers() {
+	return ledger.Copy(ctx, tx, table+columns, batch.Events, func(rows *ledger.Rows, e *Event) {
+		for _, t := range e.Transfers {
 			rows.Row(15).Text(batch.Stream).Text(e.OperationID).Int(t.Leg).TextOrNull(t.From).TextOrNull(t.To).
 				Numeric(t.ToMuxedID).Text(t.Asset).Numeric(string(t.Amount)).Text(e.Memo.Type)
 			if e.Memo.Type == "none" {

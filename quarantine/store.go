@@ -28,16 +28,16 @@ func Add(ctx context.Context, b *ledger.Batch, entries []*Entry) error {
 	if err := b.QueryRow(ctx, takeIDs, len(entries)).Scan(&now, &ids); err != nil {
 		return err
 	}
-	return b.Copy(ctx, target, func(rows *ledger.Rows) {
-		for i, e := range entries {
-			e.ID, e.Stream, e.Detail = ids[i], b.Cursor.Stream, storable(e.Detail)
-			if e.CreatedAt.IsZero() {
-				e.CreatedAt = now
-			}
-			rows.Row(14).Bigint(e.ID).Text(e.Stream).Text(e.OperationID).Bigint(e.PagingToken).Text(e.Type).TextOrNull(e.ContractID).
-				Text(e.Key).Text(string(e.Reason)).Text(e.Detail).Text(string(e.State)).Int(e.Attempts).BigintOrNull(e.BlockedBy).
-				Bool(e.Backfilled).Time(e.CreatedAt)
+	for i, e := range entries {
+		e.ID, e.Stream, e.Detail = ids[i], b.Cursor.Stream, storable(e.Detail)
+		if e.CreatedAt.IsZero() {
+			e.CreatedAt = now
 		}
+	}
+	return ledger.Copy(ctx, b.Tx, target, entries, func(rows *ledger.Rows, e *Entry) {
+		rows.Row(14).Bigint(e.ID).Text(e.Stream).Text(e.OperationID).Bigint(e.PagingToken).Text(e.Type).TextOrNull(e.ContractID).
+			Text(e.Key).Text(string(e.Reason)).Text(e.Detail).Text(string(e.State)).Int(e.Attempts).BigintOrNull(e.BlockedBy).
+			Bool(e.Backfilled).Time(e.CreatedAt)
 	})
 }
 

@@ -103,6 +103,6 @@ func limitMemory(streams int, pushes bool) {
 	if pushes {
 		limit += forPushes
 	}
-	debug.SetGCPercent(400)
+	debug.SetGCPercent(150)
 	debug.SetMemoryLimit(limit)
 }

@@ -104,8 +104,7 @@ func (f Filter) Keeps(ctx context.Context, db ledger.DB, stream string, operatio
 		}
 	}
 	const query = `
-		select w.account from unnest($2::text[]) c (account),
-		lateral (select account from tidemark.watched_accounts where stream_name = $1 and account = c.account limit 1) w
+		select account from tidemark.watched_accounts where stream_name = $1 and account = any($2)
 		union all select '' where (select min(account) from tidemark.watched_accounts where stream_name = $1) is null`
 	var account string
 	_, err := pgx.ForEachRow(db.Query(ctx, query, stream, candidates), []any{&account}, func() error {

@@ -32,7 +32,9 @@ type budget struct {
 	slowedAt        time.Time // requests sent before this cannot slow it again
 	heldBackAt      time.Time
 	metered         bool // the host has a rate limit
-	nearest         time.Duration
+
+	// The least time until an answer began: of any kind, and with ten records or more.
+	nearest, nearestPage time.Duration
 }
 
 type ticket struct {
@@ -44,7 +46,7 @@ type ticket struct {
 }
 
 func newBudget() *budget {
-	b := &budget{slots: maxSlots, nearest: time.Hour}
+	b := &budget{slots: maxSlots, nearest: time.Hour, nearestPage: time.Hour}
 	b.timer = time.AfterFunc(time.Hour, func() { b.update(func() {}) })
 	b.timer.Stop()
 	return b
@@ -106,7 +108,7 @@ func (t *ticket) release() {
 }
 
 // answered learns from a response's status and headers.
-func (t *ticket) answered(response *http.Response) {
+func (t *ticket) answered(response *http.Response, page bool) {
 	header := func(name string) int {
 		n, _ := strconv.Atoi(response.Header.Get(name)) // 0 when absent
 		return n
@@ -116,6 +118,9 @@ func (t *ticket) answered(response *http.Response) {
 	b.update(func() {
 		now := time.Now()
 		b.nearest = min(b.nearest, now.Sub(t.sent))
+		if page && status == http.StatusOK {
+			b.nearestPage = min(b.nearestPage, now.Sub(t.sent))
+		}
 		b.metered = b.metered || limit > 0 || status == http.StatusTooManyRequests
 		if until := now.Add(retryAfter(response)); status == http.StatusTooManyRequests && until.After(b.pausedUntil) {
 			b.pausedUntil = until
@@ -157,6 +162,12 @@ func (b *budget) throttled() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return time.Since(b.heldBackAt) < 5*time.Second
+}
+
+func (b *budget) quickestPage() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.nearestPage
 }
 
 // cheap reports whether several small requests beat one large one.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -102,6 +103,12 @@ func (c *Client) Host(e Endpoint) (*Host, error) {
 // Throttled reports whether a rate limit has lately slowed requests to the host.
 func (h *Host) Throttled() bool { return h.budget.throttled() }
 
+// window returns how many ranges to read at once. They hide the wait for pages,
+// so a host that answers at once needs few, and more would only hold memory.
+func (h *Host) window(most int) int {
+	return min(runtime.GOMAXPROCS(0)+1+int(h.budget.quickestPage()/time.Millisecond), most)
+}
+
 // request is one GET. Its URL is built from the configuration, never from a link.
 type request struct {
 	path   string
@@ -129,7 +136,7 @@ func (h *Host) get(ctx context.Context, r request, read func(io.Reader) error) e
 	response, err := h.client.http.Do(h.build(ctx, r))
 	if err == nil {
 		defer response.Body.Close() //nolint:errcheck // nothing was written
-		ticket.answered(response)
+		ticket.answered(response, len(r.query.Get("limit")) > 1 && !r.stream)
 		switch {
 		case response.StatusCode != http.StatusOK:
 			err = &statusError{response.StatusCode, retryAfter(response)}

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	batchBytes = 12 << 20
+	batchBytes = 10 << 20
+	queueBytes = 4 << 20
 
 	// linger is how long a batch may wait to fill while more is ready to be
 	// read. At the tip it never waits.
@@ -21,7 +22,7 @@ const (
 // Pump reads as [Reader.Read] does, and meanwhile hands write what has arrived
 // since its last call as one chunk. Everything before a halt is written first.
 func (r *Reader) Pump(ctx context.Context, from ledger.Position, until int64, write func(context.Context, Chunk) error) error {
-	chunks := queue.New[Chunk](batchBytes)
+	chunks := queue.New[Chunk](queueBytes)
 	group, ctx := errgroup.WithContext(ctx)
 	var readErr error
 	group.Go(func() error {

@@ -36,18 +36,21 @@ func (p *pass) readLedgers(ctx context.Context, source ledgerSource) error {
 	defer cancel()
 
 	var head atomic.Int64 // the span being emitted: under a rate limit, it goes first
-	spans := make(chan *span, p.Concurrency-1)
+	spans, advanced := make(chan *span, p.Concurrency), make(chan struct{}, 1)
 	from := p.resumeFrom()
 	var surveyErr error
 	working.Go(func() {
 		defer close(spans)
 		number := int64(0)
 		surveyErr = cutSpans(source(ctx), &from, func(s *span) bool {
-			select {
-			case spans <- s:
-			case <-ctx.Done():
-				return false
+			for number-head.Load() >= int64(p.host.window(p.Concurrency)) {
+				select {
+				case <-advanced:
+				case <-ctx.Done():
+					return false
+				}
 			}
+			spans <- s
 			mine := number
 			number++
 			working.Go(func() {
@@ -80,6 +83,10 @@ func (p *pass) readLedgers(ctx context.Context, source ledgerSource) error {
 			expected = s.next
 		}
 		head.Add(1)
+		select {
+		case advanced <- struct{}{}:
+		default:
+		}
 	}
 	return errors.Join(surveyErr, context.Cause(ctx))
 }
