@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,12 +21,18 @@ const selectRecords = `
 	select operation_id, paging_token, type, schema_version, contract_id, payload, fingerprint, status, feed_position, recorded_at
 	from tidemark.horizon_events where stream_name = $1 `
 
-func readRecords(ctx context.Context, db DB, query string, args ...any) (records []Record, err error) {
+// PageBytes ends a page early when its payloads are large. So only an empty
+// page proves that no more follow.
+const PageBytes = 16 << 20
+
+func readRecords(ctx context.Context, db DB, room int, query string, args ...any) (records []Record, err error) {
 	var r Record
 	fields := []any{&r.OperationID, &r.PagingToken, &r.Type, &r.SchemaVersion, (*zeronull.Text)(&r.ContractID), &r.Payload,
 		&r.Fingerprint, (*string)(&r.Status), (*zeronull.Int8)(&r.FeedPosition), &r.RecordedAt}
 	_, err = pgx.ForEachRow(db.Query(ctx, query, args...), fields, func() error {
-		records = append(records, r)
+		if room > 0 {
+			records, room = append(records, r), room-len(r.Payload)
+		}
 		return nil
 	})
 	return records, err
@@ -34,7 +41,19 @@ func readRecords(ctx context.Context, db DB, query string, args ...any) (records
 // Find returns those of the operations that are in the ledger.
 func Find(ctx context.Context, db DB, stream string, operationIDs ...string) ([]Record, error) {
 	const query = `select r.* from unnest($2::text[]) d (id), lateral (` + selectRecords + `and operation_id = d.id limit 1) r`
-	return readRecords(ctx, db, query, stream, operationIDs)
+	return readRecords(ctx, db, math.MaxInt, query, stream, operationIDs)
+}
+
+// Fitting returns how many of the first operations make a page of at most [PageBytes], and at least one.
+func Fitting(ctx context.Context, db DB, stream string, operationIDs []string) (n int, err error) {
+	const query = `
+		select greatest(count(*), 1) from (
+			select sum((select octet_length(payload::text) from tidemark.horizon_events where stream_name = $1 and operation_id = d.id))
+			       over (order by place) as bytes
+			from unnest($2::text[]) with ordinality d (id, place)) running
+		where bytes <= $3::int`
+	err = db.QueryRow(ctx, query, stream, operationIDs, PageBytes).Scan(&n)
+	return n, err
 }
 
 // Page selects records in order of paging token, and of id among equals.
@@ -57,11 +76,11 @@ const inPage = `
 
 // Read returns a page of a stream's records.
 func Read(ctx context.Context, db DB, stream string, p Page) ([]Record, error) {
-	return readRecords(ctx, db, selectRecords+inPage, stream, p.AfterToken, p.AfterID, p.Through, p.Limit)
+	return readRecords(ctx, db, PageBytes, selectRecords+inPage, stream, p.AfterToken, p.AfterID, p.Through, p.Limit)
 }
 
 // History returns a page of a contract's applied pushed events.
 func History(ctx context.Context, db DB, stream, contractID string, p Page) ([]Record, error) {
 	const query = selectRecords + `and contract_id = $6 and status = 'applied'` + inPage
-	return readRecords(ctx, db, query, stream, p.AfterToken, p.AfterID, p.Through, p.Limit, contractID)
+	return readRecords(ctx, db, PageBytes, query, stream, p.AfterToken, p.AfterID, p.Through, p.Limit, contractID)
 }

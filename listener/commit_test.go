@@ -208,6 +208,20 @@ func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 	}
 }
 
+func TestAConnectionThatOnlyTheClientHasLostDoesNotKeepTheLock(t *testing.T) {
+	b := newBed(t, 20)
+	proxy, proxied := throughProxy(b)
+	proxy.SetHook(wire.Once(wire.Stall, func(m wire.Message) bool { return strings.HasPrefix(m.SQL(), "copy tidemark.transfers") }))
+	proxied.CatchUp(proxied.Listener(hasty))
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+// hasty gives transfers a short time limit.
+func hasty(c *listener.Config) {
+	c.Streams[0].Projections = []projection.Projection{projection.Transfers(), projection.ContractCalls()}
+	c.Streams[0].Projections[0].Timeout = 500 * time.Millisecond
+}
+
 func TestATimeoutIsRetried(t *testing.T) {
 	b := newBed(t, 20)
 	b.Listener() // migrates
@@ -216,9 +230,7 @@ func TestATimeoutIsRetried(t *testing.T) {
 	_, err = blocker.Exec(t.Context(), `lock tidemark.transfers`)
 	b.Must(err)
 
-	hasty := projection.Transfers()
-	hasty.Timeout = 500 * time.Millisecond
-	l := b.Listener(onStream(func(s *listener.Stream) { s.Projections = []projection.Projection{hasty, projection.ContractCalls()} }))
+	l := b.Listener(hasty)
 	b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Stalled, "time limit")
 	if b.Count(`tidemark.horizon_events`)+b.Count(`tidemark.event_quarantine`) != 0 {

@@ -1,7 +1,10 @@
 package listener_test
 
 import (
+	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -147,6 +150,53 @@ func TestLaggingAndPrunedHostsBehindABalancerCostOnlyRetries(t *testing.T) {
 	_, err := b.RunTo(b.Listener(reading(b.Serve(balancer))), listener.RunOptions{Start: listener.AtLedger(2)})
 	b.Must(err)
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+func TestARoundRobinBalancerInAnyPhaseCostsOnlyRetries(t *testing.T) {
+	for name, bad := range map[string]simulator.Options{"stuck": {Frozen: 5}, "pruned": {Oldest: 30}} {
+		for _, layout := range []string{"xo", "ox", "xoo", "oxo", "oox"} {
+			t.Run(name+" "+layout, func(t *testing.T) {
+				b := newBed(t, 20)
+				b.CatchUp(b.Listener())
+				b.Chain.Grow(20)
+				hosts := slices.Repeat([]http.Handler{b.Horizon}, len(layout))
+				hosts[strings.Index(layout, "x")] = simulator.NewServer(b.Chain, bad)
+				b.CatchUp(b.Listener(reading(b.Serve(simulator.Balance(hosts...)))))
+				b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+			})
+		}
+	}
+}
+
+// rewriting serves the bed's Horizon with a change to each query for operations.
+func rewriting(b *testbed.Bed, change func(url.Values)) func(*listener.Config) {
+	return reading(b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if query := r.URL.Query(); r.URL.Path == "/operations" && query.Get("limit") != "1" {
+			change(query)
+			r.URL.RawQuery = query.Encode()
+		}
+		b.Horizon.ServeHTTP(w, r)
+	})))
+}
+
+func TestAProxyThatCapsPagesLosesNothing(t *testing.T) {
+	b := newBed(t, 0)
+	b.Chain.Close(slices.Repeat([]simulator.Tx{pay(alice, bob, "1")}, 25)...)
+	b.CatchUp(b.Listener(rewriting(b, func(query url.Values) { query.Set("limit", "10") })))
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
+func TestOperationsServedAgainInALivePageAreJudged(t *testing.T) {
+	b := newBed(t, 0)
+	old := tokensOf(b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3"), pay(alice, bob, "4")).Operations)
+	b.Horizon.Set(func(o *simulator.Options) { o.Edit[old[0]] = simulator.Edit{Hide: true} })
+	b.CatchUp(b.Listener())
+	b.Horizon.Set(func(o *simulator.Options) { clear(o.Edit) })
+	b.Horizon.Tamper(old[1], "amount", `"9.0000000"`)
+	b.Chain.Close(pay(alice, bob, "5"))
+	b.CatchUp(b.Listener(rewriting(b, func(query url.Values) { query.Del("cursor"); query.Del("limit") })))
+	b.WantRows(`select code from tidemark.event_rejections order by operation_id`, "STALE_INGESTION_EVENT", "EVENT_ID_CONFLICT")
+	b.WantRows(`select amount::int from tidemark.transfers order by 1`, "2", "3", "4", "5")
 }
 
 func TestAnEndpointThatLacksHistoryIsPassedOver(t *testing.T) {

@@ -52,6 +52,9 @@ func TestProjectionsJoinAndRetire(t *testing.T) {
 	wantError[*listener.UsageError](t, next("3", transfers, seen), "start: oldest")
 	seen.Start = projection.FromNow
 	b.Must(next("4", transfers, seen))
+	_, err := b.Listener(onStream(func(s *listener.Stream) { s.Projections = []projection.Projection{transfers, seen} })).
+		Rebuild(t.Context(), "", "seen", byTester, nil)
+	b.Must(err)
 	b.WantRows(seenAmounts, "3 4")
 
 	wantError[*listener.HaltError](t, next("5", transfers), "retired: true")
@@ -59,9 +62,11 @@ func TestProjectionsJoinAndRetire(t *testing.T) {
 	b.Must(next("7", transfers))
 	b.WantRows(seenAmounts, "3 4")
 
+	seen.Start = "" // an old replica's
+	wantError[*listener.HaltError](t, next("8", transfers, seen), "is retired")
 	seen.Start = projection.FromOldest
-	b.Must(next("8", transfers, seen))
-	b.WantRows(seenAmounts, "1 2 3 4 5 6 7 8")
+	b.Must(next("9", transfers, seen))
+	b.WantRows(seenAmounts, "1 2 3 4 5 6 7 8 9")
 	b.WantRows(`select count(*) from tidemark.audit_log where action = 'stream.define'`, "5")
 }
 

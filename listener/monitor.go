@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/horizon"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
@@ -36,6 +37,7 @@ type monitor struct {
 	stuck      bool
 	failures   int
 	progressAt time.Time
+	troubleAt  time.Time
 	loggedAt   time.Time
 	pace       pace
 }
@@ -125,27 +127,33 @@ func (m *monitor) CaughtUp() {
 // Fault implements [horizon.Observer].
 func (m *monitor) Fault(err error, stuck bool) {
 	m.locked(func() {
-		m.fault, m.stuck = describe(err), m.stuck || stuck
+		m.fault, m.stuck, m.troubleAt = describe(err), m.stuck || stuck, time.Now()
 		m.log.Warn().Str("error", m.fault).Msg("retrying")
 	})
 }
 
 func (m *monitor) commitFault(err error) { m.Fault(fmt.Errorf("commit: %w", err), true) }
 
-func (m *monitor) committed(chunk horizon.Chunk, took time.Duration) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.now.Outcomes.Add(chunk.Items)
-	m.now.Outcomes.PassedOver += int64(chunk.PassedOver)
-	for _, item := range chunk.Items {
+// count notes a commit's outcomes.
+func (m *monitor) count(items []*commit.Item) {
+	m.now.Outcomes.Add(items)
+	for _, item := range items {
 		if entry := item.Result.Entry; entry != nil && entry.Reason == quarantine.ProjectionFailed {
-			m.failures++
+			m.failures, m.troubleAt = m.failures+1, time.Now()
 		} else if item.Result.Outcome == ledger.Applied {
 			m.failures = 0
 		}
 	}
+	m.progressAt, m.fault, m.stuck = time.Now(), "", false
+}
+
+func (m *monitor) committed(chunk horizon.Chunk, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.count(chunk.Items)
+	m.now.Outcomes.PassedOver += int64(chunk.PassedOver)
 	m.measure(len(chunk.Items)+chunk.PassedOver, chunk.To.Ledger-min(m.now.Reached, chunk.To.Ledger), took)
-	m.now.Reached, m.progressAt, m.fault, m.stuck = chunk.To.Ledger, time.Now(), "", false
+	m.now.Reached = chunk.To.Ledger
 
 	switch {
 	case m.now.Reached+2 < min(m.now.Tip, m.lastLedger):
@@ -180,10 +188,11 @@ func (m *monitor) report() Report {
 	if r.Target = min(r.Tip, m.lastLedger); r.State == CatchingUp {
 		r.SecondsLeft, r.LimitedBy = m.timeLeft(r.Target)
 	}
-	if r.State != Starting && r.State != CatchingUp && r.State != Live {
+	if r.State != Starting && r.State != CatchingUp && r.State != Live && (m.follows || r.State != Standby) {
 		return r
 	}
 	switch still := time.Since(m.progressAt); {
+	case !m.follows && time.Since(m.troubleAt) > m.stallAfter: // an unready replica may get no push to prove itself with
 	case m.stuck:
 		r.State, r.Problem = Stalled, m.fault
 	case m.follows && !m.progressAt.IsZero() && still > m.stallAfter:

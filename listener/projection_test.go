@@ -223,3 +223,53 @@ func TestAnOrderedProjectionGetsOneEventAKeyInEachCall(t *testing.T) {
 		t.Error("events of different keys were never given together")
 	}
 }
+
+func TestAFailingPushIsUnreadyForAWhile(t *testing.T) {
+	b := newBed(t, 0)
+	seen := copying(b, projection.AnyOrder, "")
+	l := b.Listener(impatient, func(c *listener.Config) {
+		c.Streams, c.Push = nil, listener.Push{Enabled: true, Projections: []projection.Projection{seen}}
+	})
+	b.Start(l, listener.RunOptions{})
+	b.Await("readiness", func() bool { return l.Ready(t.Context()) == nil && len(l.Reports()) == 1 })
+	b.Exec(`drop table seen`)
+	pushed := make(chan error)
+	go func() {
+		_, err := l.Push(t.Context(), []byte(`{"contractId":"c","eventId":"e","sequence":1,"timestamp":1,"type":"t","payload":{}}`))
+		pushed <- err
+	}()
+	b.Await("unreadiness", func() bool { return l.Ready(t.Context()) != nil })
+	if <-pushed == nil {
+		t.Error("the push succeeded without its projection")
+	}
+	b.Await("readiness, so that pushes come again", func() bool { return l.Ready(t.Context()) == nil })
+}
+
+func TestLargeEventsAreReadInShortPages(t *testing.T) {
+	const events = 40
+	b := newBed(t, 0)
+	largest := 0
+	knowing := func(version int64) *listener.Listener {
+		return b.Listener(func(c *listener.Config) {
+			c.Push = listener.Push{Enabled: true, KnownVersions: []int64{version}, Projections: []projection.Projection{{
+				Name: "p", Order: projection.AnyOrder, Reset: func(context.Context, pgx.Tx, projection.Batch) error { return nil },
+				Apply: func(_ context.Context, _ pgx.Tx, batch projection.Batch) error {
+					largest = max(largest, len(batch.Events))
+					return nil
+				},
+			}}}
+		})
+	}
+	old, updated := knowing(1), knowing(2)
+	for n := range events {
+		_, err := old.Push(t.Context(), fmt.Appendf(nil,
+			`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","schemaVersion":2,"payload":{"text":"%01000000d"}}`, n, 0))
+		b.Must(err)
+	}
+	replayed, err := updated.Replay(t.Context(), listener.Resolve{All: &quarantine.Filter{}, By: byTester})
+	b.Must(err)
+	rebuilt, err := updated.Rebuild(t.Context(), listener.PushedStream, "p", byTester, nil)
+	if err != nil || replayed.Counts[listener.Applied] != events || rebuilt.Events != events || largest > 17 {
+		t.Errorf("replayed %+v, rebuilt %+v, %v, with up to %d events at once", replayed, rebuilt, err, largest)
+	}
+}

@@ -40,7 +40,7 @@ func (p *pushes) prepare(s *stream, config Push) {
 	p.door = push.Door{Rules: s.rules, Redactor: quarantine.NewRedactor(config.Redact...)}
 
 	w, adopted := s.writer(), false
-	w.Patience = patience / 4
+	w.Patience, w.OnFault = patience/4, s.monitor.commitFault
 	p.gatherer.Commit = func(items []*commit.Item) error {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // the senders may leave, and others still wait
 		defer cancel()
@@ -50,7 +50,11 @@ func (p *pushes) prepare(s *stream, config Push) {
 			}
 			adopted = true
 		}
-		return w.Commit(ctx, commit.Delivery{Items: items})
+		err := w.Commit(ctx, commit.Delivery{Items: items})
+		if err == nil {
+			s.monitor.locked(func() { s.monitor.count(items) })
+		}
+		return err
 	}
 }
 

@@ -110,13 +110,9 @@ func (l *Listener) resolve(ctx context.Context, r Resolve, find func(string) (*s
 			return done, err
 		}
 		w := s.writer()
-		for {
-			entries, err := selection.next(min(s.rules.BatchSize(), 2000))
+		for entries, err := range s.batches(ctx, selection) {
 			if err != nil {
 				return done, err
-			}
-			if len(entries) == 0 {
-				break
 			}
 			results, err := act(s, w, entries, commit.Replay{By: r.By, Force: r.Force, DryRun: r.DryRun})
 			if err != nil {
@@ -158,56 +154,6 @@ func (done *Resolved) followUp(ctx context.Context, w *commit.Writer, by ledger.
 		return nil
 	}
 	return err
-}
-
-// selection yields one stream's chosen entries in chain order.
-type selection struct {
-	stream string
-	next   func(limit int) ([]quarantine.Entry, error)
-}
-
-func (l *Listener) choose(ctx context.Context, r Resolve) (selections []selection, err error) {
-	if (r.All == nil) == (len(r.IDs) == 0) {
-		return nil, fault.Usage("give either quarantine ids or all")
-	}
-	if r.All != nil {
-		return l.chooseAll(ctx, *r.All)
-	}
-	entries, err := l.entries(ctx, r.IDs)
-	for len(entries) > 0 {
-		end := 1
-		for end < len(entries) && entries[end].Stream == entries[0].Stream {
-			end++
-		}
-		rest := entries[:end]
-		selections = append(selections, selection{rest[0].Stream, func(limit int) (some []quarantine.Entry, _ error) {
-			some, rest = rest[:min(limit, len(rest))], rest[min(limit, len(rest)):]
-			return some, nil
-		}})
-		entries = entries[end:]
-	}
-	return selections, err
-}
-
-func (l *Listener) chooseAll(ctx context.Context, f quarantine.Filter) (selections []selection, err error) {
-	if err := f.Validate(); err != nil {
-		return nil, fault.Usage("%w", err)
-	}
-	cursors, err := ledger.ReadCursors(ctx, l.db.DB)
-	for _, c := range cursors {
-		if f.Stream != c.Stream && (f.Stream != "" || c.Retired) {
-			continue
-		}
-		walk := quarantine.Walk{Filter: f}
-		walk.Filter.Stream = c.Stream
-		probe := walk
-		if first, err := probe.Next(ctx, l.db.DB, 1); err != nil {
-			return nil, err
-		} else if len(first) > 0 {
-			selections = append(selections, selection{c.Stream, func(limit int) ([]quarantine.Entry, error) { return walk.Next(ctx, l.db.DB, limit) }})
-		}
-	}
-	return selections, err
 }
 
 // refetch reads the entries' operations again, before any transaction begins.

@@ -24,7 +24,8 @@ func (l *Listener) Feed(ctx context.Context, stream, after string, limit int, wa
 }
 
 // History returns up to limit of a contract's applied pushed events in order of
-// sequence, after the given one, or from the first for nil.
+// sequence, after the given one, or from the first for nil. Large events end the
+// page early, at [ledger.PageBytes].
 func (l *Listener) History(ctx context.Context, contractID string, after *ledger.Event, limit int) ([]ledger.Record, error) {
 	page := ledger.Page{AfterToken: -1, Through: math.MaxInt64, Limit: limit}
 	if after != nil {

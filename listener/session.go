@@ -25,6 +25,7 @@ type session struct {
 	placed  bool             // options.Start has been dealt with
 	replay  *ledger.Position // how far a replay has got, until it is over
 	end     int64            // options.End as a token, once it is known
+	began   Position         // where the stream began, as the database last had it
 	adopted bool
 }
 
@@ -144,6 +145,9 @@ func (s *session) open(ctx context.Context) (ledger.Cursor, *horizon.Reader, err
 	cursor, err := ledger.ReadCursor(ctx, s.listener.db.DB, s.Name)
 	if err != nil && !errors.Is(err, ledger.ErrNoStream) {
 		return cursor, nil, err
+	}
+	if cursor.Network != "" {
+		s.began = horizon.AfterToken(cursor.Start)
 	}
 	r, err := s.reader(cursor)
 	if err == nil {

@@ -25,6 +25,8 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 	switch {
 	case cursor.AfterReset && (position.IsZero() || position == Now):
 		position = Oldest // the new chain's first operations are not to be missed either
+	case !cursor.AfterReset && !s.began.IsZero():
+		position = s.began // the database has lost the stream altogether
 	case position.IsZero():
 		position = s.Start
 	}
@@ -108,7 +110,7 @@ func (s *session) refuseOrphans(ctx context.Context) error {
 		if _, err := s.listener.stream(other.Stream); err == nil || other.Kind != ledger.HorizonStream || other.Retired {
 			continue
 		}
-		if leader, err := lease.Leader(ctx, db, other.Stream); err != nil {
+		if leader, err := lease.LivingLeader(ctx, db, other.Stream); err != nil {
 			return err
 		} else if leader == "" {
 			return fault.Halt("stream %q is new, while the stored stream %q is not in the configuration and nobody leads it; "+

@@ -109,3 +109,22 @@ func TestARenamedStreamDoesNotStart(t *testing.T) {
 	_, err = b.RunTo(b.Listener(), listener.RunOptions{})
 	wantError[*listener.HaltError](t, err, "retired")
 }
+
+func TestARenameJustAfterACrashIsRefusedToo(t *testing.T) {
+	b := newBed(t, 5)
+	b.CatchUp(b.Listener())
+	renamed := b.Listener(onStream(func(s *listener.Stream) { s.Name = "renamed" }))
+	b.Exec(`insert into tidemark.stream_leases values ('default', 'the dead', now() + interval '1.4 s')`)
+	_, err := b.RunTo(renamed, listener.RunOptions{})
+	wantError[*listener.HaltError](t, err, "stream retire")
+}
+
+func TestAStreamThatTheDatabaseHasLostBeginsWhereItDid(t *testing.T) {
+	b := newBed(t, 30)
+	b.Start(b.Listener(onStream(func(s *listener.Stream) { s.Start = listener.Now })), listener.RunOptions{Start: listener.AtLedger(10)})
+	b.AwaitTip(testbed.Stream)
+	b.Exec(`truncate tidemark.horizon_cursors, tidemark.horizon_events, tidemark.transfers, tidemark.contract_calls`)
+	b.Chain.Grow(5)
+	b.AwaitTip(testbed.Stream)
+	b.WantExactlyOnce(testbed.Stream, between(b, 10, b.Chain.Latest()))
+}

@@ -83,6 +83,15 @@ func IDs(entries []Entry) []int64 {
 	return ids
 }
 
+// OperationIDs returns the ids of the entries' events.
+func OperationIDs(entries []Entry) []string {
+	ids := make([]string, len(entries))
+	for i, e := range entries {
+		ids[i] = e.OperationID
+	}
+	return ids
+}
+
 // ParseStates reads a list such as "pending,evicted", or "unresolved" or "all".
 // [Filter.Validate] refuses a name that is no state.
 func ParseStates(list string) (states []State) {

@@ -79,6 +79,7 @@ func TestTheOperatorsOtherCommands(t *testing.T) {
 		{exitDone, "watch list", bob},
 		{exitDone, "watch remove " + bob, "1 removed"},
 		{exitDone, catchUp, "2 quarantined"},
+		{exitUsage, "watch add --stream deposit " + bob, "no stream"},
 		{exitDone, "find " + bob, "1.0000000 native"},
 		{exitDone, "quarantine show 1", `"type_i": 27`},
 		{exitUsage, "quarantine replay 99 --reason test", "no such quarantine entry"},

@@ -2,14 +2,18 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/watch"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -84,6 +88,9 @@ func (a *app) watch(ctx context.Context, addresses []string) error {
 	if _, err := l.Migrate(ctx); err != nil {
 		return err
 	}
+	if err := a.refuseStrayStream(ctx, l); err != nil {
+		return err
+	}
 	added, err := l.Watch(ctx, a.Stream, addresses, a.intent())
 	if err != nil {
 		return err
@@ -91,6 +98,24 @@ func (a *app) watch(ctx context.Context, addresses []string) error {
 	return a.report(map[string]int64{"given": int64(len(addresses)), "added": added}, func() {
 		a.say("%d added, %d already watched. For their earlier operations, run `tidemark backfill`.", added, int64(len(addresses))-added)
 	})
+}
+
+// refuseStrayStream keeps a missing or mistyped --stream from filling a list that nothing reads.
+func (a *app) refuseStrayStream(ctx context.Context, l *listener.Listener) error {
+	if a.file.Streams != nil {
+		return nil
+	}
+	streams, err := l.Status(ctx)
+	var names []string
+	for _, s := range streams {
+		if s.Kind == ledger.HorizonStream && s.State != listener.Retired {
+			names = append(names, s.Name)
+		}
+	}
+	if name := cmp.Or(a.Stream, config.DefaultStream); names != nil && !slices.Contains(names, name) {
+		return fault.Usage("the database has the streams %v and no stream %q; give --stream, or the --config that defines it", names, name)
+	}
+	return err
 }
 
 func (a *app) listWatched(ctx context.Context, l *listener.Listener, _ []string) error {

@@ -65,9 +65,13 @@ func (s *server) history(c *call) error {
 		Events []jsontext.Value `json:"events"`
 		Next   string           `json:"next,omitzero"`
 	}
-	if len(records) > limit {
-		records = records[:limit]
-		last := records[limit-1]
+	size := 0
+	for _, record := range records {
+		size += len(record.Payload)
+	}
+	if len(records) > limit || size >= ledger.PageBytes {
+		records = records[:min(limit, len(records))]
+		last := records[len(records)-1]
 		page.Next = fmt.Sprintf("%d.%s", last.PagingToken, base64.RawURLEncoding.EncodeToString([]byte(last.OperationID)))
 	}
 	for _, record := range records {

@@ -93,6 +93,9 @@ func (t *Transaction) catchUp(ctx context.Context, stored *Definition) (map[stri
 			if err := t.fill(ctx, p, p.IsBuiltIn() || slices.Contains(stored.Retired, p.Name)); err != nil {
 				return nil, err
 			}
+		case slices.Contains(stored.Retired, p.Name):
+			return nil, fault.Halt("%w for stream %q: its projection %q is retired; remove it, or bring it back with `start: oldest` or `start: now`",
+				ErrOtherDefinition, t.Cursor.Stream, p.Name)
 		default:
 			return nil, fault.Usage("projection %q is new to stream %q, which has history: give it `start: oldest` to catch up from the ledger, or `start: now`",
 				p.Name, t.Cursor.Stream)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -101,6 +102,15 @@ func (t *Transaction) Rebuild(ctx context.Context, p *projection.Projection, res
 	if err := CanRebuild(p, t.Cursor, reset); err != nil {
 		return done, err
 	}
+	var joined int64
+	if p.Start == projection.FromNow { // what it was meant not to see, it does not see now
+		stored, err := ReadDefinition(ctx, t.DB, t.Cursor.Stream)
+		if err != nil {
+			return done, err
+		}
+		joined = stored.Joined[p.Name]
+		done.Total -= joined
+	}
 	if reset {
 		t.watchdog.Stop() // deleting takes as long as the table is large
 		if err := p.Reset(ctx, t.Pgx, projection.Batch{Stream: t.Cursor.Stream, Schema: t.Schema()}); err != nil {
@@ -125,6 +135,7 @@ func (t *Transaction) Rebuild(ctx context.Context, p *projection.Projection, res
 	})
 	group.Go(func() error {
 		for items := range pages {
+			items = slices.DeleteFunc(items, func(item *Item) bool { return item.FeedPosition <= joined })
 			if err := t.reproject(ctx, p, items, &done); err != nil {
 				return err
 			}
@@ -150,9 +161,6 @@ func (t *Transaction) reproject(ctx context.Context, p *projection.Projection, i
 	t.Alive(0)
 	events := make([]*projection.Event, 0, len(items))
 	for _, item := range items {
-		if item.Result.Outcome != ledger.Applied {
-			continue
-		}
 		if !item.readable() {
 			return fault.Halt("operation %s was applied but cannot be read now: %s", item.OperationID, item.Problem())
 		}

@@ -161,6 +161,9 @@ func (t *Transaction) restore(ctx context.Context, entries []quarantine.Entry, h
 	var parser ledger.Parser
 	all, payloads := make([]*Item, len(entries)), make([]*ledger.Value, len(entries))
 	for i := range entries {
+		if rules.Filter.IsZero() { // which reads no payload
+			parser.Reset()
+		}
 		all[i], payloads[i] = rules.Restore(&parser, events[entries[i].OperationID], false)
 		if all[i].entry = &entries[i]; all[i].Invalid != nil {
 			return nil, nil, fault.Halt("the ledger has no sound payload for operation %s; run `tidemark verify`", entries[i].OperationID)
@@ -184,11 +187,7 @@ func (t *Transaction) eventsOf(ctx context.Context, entries []quarantine.Entry, 
 		Old         ledger.Fingerprint `json:"oldFingerprint"`
 		New         ledger.Fingerprint `json:"newFingerprint"`
 	}
-	ids := make([]string, len(entries))
-	for i, e := range entries {
-		ids[i] = e.OperationID
-	}
-	records, err := ledger.Find(ctx, t.DB, t.Cursor.Stream, ids...)
+	records, err := ledger.Find(ctx, t.DB, t.Cursor.Stream, quarantine.OperationIDs(entries)...)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ func (r *Rules) Scan(ctx context.Context, db ledger.DB, page ledger.Page, visit 
 			select {
 			case pages <- records:
 				page = page.Next(&records[len(records)-1].Event)
+				page.Limit = min(2*len(records), scanPage) // large payloads make short pages
 			case <-ctx.Done():
 				return ctx.Err()
 			}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/lease"
@@ -84,10 +85,11 @@ func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Tr
 	}
 	w.mark++
 	delays, began := retry.NewBackoff(20*time.Millisecond, 3*time.Second), time.Now()
-	var inDoubt, careful bool
+	var past history
 	for {
-		err := w.attempt(ctx, work, careful, &inDoubt)
+		err := w.attempt(ctx, work, &past)
 		_, blamed := projection.Blame(err)
+		past.broken = past.broken || !blamed && !errors.As(err, new(*pgconn.PgError))
 		switch {
 		case err == nil || errors.Is(err, ErrRollBack):
 			return nil
@@ -95,8 +97,8 @@ func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Tr
 			return context.Cause(ctx)
 		case retry.IsPermanent(err) || errors.Is(err, ledger.ErrNoStream):
 			return err
-		case blamed && !careful:
-			careful = true
+		case blamed && !past.blamed:
+			past.blamed = true
 			continue
 		case w.Patience > 0 && time.Since(began) > w.Patience:
 			return err
@@ -110,7 +112,14 @@ func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Tr
 	}
 }
 
-func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transaction) error, careful bool, inDoubt *bool) error {
+// history is what an attempt must know of those before it.
+type history struct {
+	blamed  bool // one failed on some event's account
+	broken  bool // one lost its connection, and may still hold the lock
+	inDoubt bool // one sent COMMIT and heard no answer
+}
+
+func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transaction) error, past *history) error {
 	const (
 		findMark = `select exists (select from tidemark.commit_marks where writer = $1 and mark = $2)`
 		setMark  = `
@@ -119,15 +128,16 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	t := &Transaction{writer: w, careful: careful, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
+	t := &Transaction{writer: w, careful: past.blamed, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
 	defer t.watchdog.Stop()
 
 	err := w.DB.Transact(ctx, func(tx ledger.Tx) (err error) {
-		if t.Batch, err = ledger.Open(ctx, tx, w.Rules.Stream, lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Holder)); err != nil {
+		introduction := lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Holder, w.id, past.broken)
+		if t.Batch, err = ledger.Open(ctx, tx, w.Rules.Stream, introduction); err != nil {
 			return err
 		}
-		t.Distrust = careful
-		if *inDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
+		t.Distrust, past.broken = t.careful, false
+		if past.inDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
 			var committed bool
 			if err := tx.QueryRow(ctx, findMark, w.id, w.mark).Scan(&committed); err != nil {
 				return err
@@ -135,7 +145,7 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 			if committed {
 				return ErrRollBack
 			}
-			*inDoubt = false
+			past.inDoubt = false
 		}
 		if err := work(ctx, t); err != nil {
 			return err
@@ -145,7 +155,7 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 		if err := t.Save(ctx, &last); err != nil {
 			return err
 		}
-		*inDoubt = true
+		past.inDoubt = true
 		return nil
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errStuck) {

@@ -41,9 +41,6 @@ func (e *PositionError) Error() string { return e.Message }
 // pollInterval stands in for LISTEN, which a transaction pooler does not carry.
 const pollInterval = 100 * time.Millisecond
 
-// pageBytes ends a page early when its events are large.
-const pageBytes = 16 << 20
-
 // Read returns up to limit events after a resume token, or from the oldest for
 // the empty token. If there are none it waits for some, at most for wait.
 func Read(ctx context.Context, db ledger.DB, stream, after string, limit int, wait time.Duration) ([]Event, error) {
@@ -63,7 +60,7 @@ func readPage(ctx context.Context, db ledger.DB, stream, after string, limit int
 	e, size := Event{Stream: stream}, 0
 	fields := []any{&e.ResumeToken, &e.Position, &e.OperationID, &e.PagingToken, &e.Type, &e.SchemaVersion, (*[]byte)(&e.Payload)}
 	_, err = pgx.ForEachRow(db.Query(ctx, `select * from tidemark.feed($1, $2, $3)`, stream, after, limit), fields, func() error {
-		if size < pageBytes {
+		if size < ledger.PageBytes {
 			events, size = append(events, e), size+len(e.Payload)
 		}
 		return nil

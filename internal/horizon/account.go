@@ -20,7 +20,7 @@ func (p *pass) readAccount(ctx context.Context, last uint32) error {
 	pager := p.newPager(p.host, nil, nil)
 	defer pager.close()
 	until := min(lastToken(last), p.until)
-	for {
+	for confirmations := 0; ; {
 		var page []record
 		err := insist(ctx, func() (err error) {
 			query := pageQuery(p.at.Token, pageLimit)
@@ -41,12 +41,16 @@ func (p *pass) readAccount(ctx context.Context, last uint32) error {
 			to = ledger.After(page[len(page)-1].token)
 			to.Anchor = page[len(page)-1].anchor()
 		}
-		done := served < pageLimit || len(page) < served
+		if confirmations++; len(page) > 0 {
+			confirmations = 0
+		}
+		// No later read will make up for a lagging host at the end of a range.
+		done := len(page) < served || served < pageLimit && (last < p.lastLedger() || confirmations == 4)
 		if done {
 			if to.Ledger = ledger.After(until).Ledger; to.Ledger == p.root.Latest {
 				to.LedgerClosedAt = p.root.LatestClosedAt
 			}
-		} else if to.Token <= p.at.Token {
+		} else if len(page) > 0 && to.Token <= p.at.Token {
 			return fmt.Errorf("the account's feed does not move on from %d", p.at.Token)
 		}
 

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/tidemark/tidemark/ledger"
 )
 
 // statusError is an answer other than 200. It never quotes the body, in which a
@@ -65,6 +67,10 @@ func missingLedgers(first, last uint32) *Break {
 func anotherChain(format string, args ...any) *Break {
 	return &Break{text: "the chain is not the one that this stream has read: " + fmt.Sprintf(format, args...) +
 		"; if the network was reset, run `tidemark stream reset --reason …`, else correct the endpoint"}
+}
+
+func anchorContradicted(anchor ledger.Anchor) *Break {
+	return anotherChain("operation %d in ledger %d is not the one that was read before", anchor.Token, LedgerOf(anchor.Token))
 }
 
 func anotherNetwork(served, bound string) *Break {

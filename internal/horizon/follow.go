@@ -26,12 +26,8 @@ const longestSilence = 12 * time.Second
 // network, marks where each ledger ends, and shows a quiet network to be alive.
 func (p *pass) follow(ctx context.Context, reconnects retry.Backoff) (finished bool, err error) {
 	if p.surveyed.Sequence != p.at.Ledger && p.at.Ledger > 0 && p.Rules.Account == "" { // for the next one to join
-		var last []ledgerInfo
-		if err := insist(ctx, func() (err error) { last, err = p.host.ledgersFrom(ctx, p.at.Ledger, 1, nil); return err }); err != nil {
+		if p.surveyed, err = p.ledgerFrom(ctx, p.at.Ledger); err != nil {
 			return false, err
-		}
-		if len(last) > 0 {
-			p.surveyed = last[0]
 		}
 	}
 	p.Observer.CaughtUp()

@@ -63,11 +63,11 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 type Host struct {
 	Name string // the host and port, which is all of the URL that may be shown
 
-	client  *Client
-	base    *url.URL
-	header  http.Header
-	budget  *budget
-	timeout atomic.Int64 // how long the host may be silent; it grows when that was too short
+	client *Client
+	base   *url.URL
+	header http.Header
+	budget *budget
+	slow   atomic.Pointer[slowness]
 }
 
 // ParseURL reads an HTTP address. Its error does not repeat it, as it may hold a key.
@@ -93,11 +93,25 @@ func (c *Client) Host(e Endpoint) (*Host, error) {
 	}
 	h := &Host{Name: base.Host, client: c, base: base, budget: c.budgets[base.Host], header: http.Header{"User-Agent": {"tidemark"}}}
 	h.budget.capRate(e.MaxRate)
-	h.timeout.Store(int64(firstTimeout))
 	for name, value := range e.Headers {
 		h.header.Set(name, value)
 	}
 	return h, nil
+}
+
+// slowness is a timeout that a host was found to need.
+type slowness struct {
+	timeout time.Duration
+	seen    time.Time
+}
+
+// timeout is how long the host may be silent. It stays long for a while after
+// one slow answer, since quick ones to other requests prove nothing.
+func (h *Host) timeout() time.Duration {
+	if slow := h.slow.Load(); slow != nil && time.Since(slow.seen) < 5*time.Minute {
+		return slow.timeout
+	}
+	return firstTimeout
 }
 
 // Throttled reports whether a rate limit has lately slowed requests to the host.
@@ -127,7 +141,7 @@ func (h *Host) get(ctx context.Context, r request, read func(io.Reader) error) e
 	}
 	defer ticket.release()
 
-	outer, timeout := ctx, time.Duration(h.timeout.Load())
+	outer, timeout := ctx, h.timeout()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(timeout, func() { cancel(errSilent) })
@@ -174,8 +188,8 @@ func (h *Host) build(ctx context.Context, r request) *http.Request {
 // conclude counts a request, adapts the timeout, and makes its error fit to show.
 func (h *Host) conclude(r request, err, cause error, timeout, took time.Duration) error {
 	if err == nil {
-		if took < firstTimeout/2 {
-			h.timeout.Store(int64(firstTimeout))
+		if took > firstTimeout && !r.stream {
+			h.slow.Store(&slowness{timeout, time.Now()})
 		}
 		h.client.onAnswer(h.Name, "ok")
 		return nil
@@ -185,7 +199,7 @@ func (h *Host) conclude(r request, err, cause error, timeout, took time.Duration
 	}
 	if errors.Is(cause, errSilent) {
 		err = fmt.Errorf("%w (%s)", errSilent, timeout)
-		h.timeout.Store(int64(min(2*timeout, longestTimeout)))
+		h.slow.Store(&slowness{min(2*timeout, longestTimeout), time.Now()})
 	}
 	if statusOf(err) == http.StatusTooManyRequests {
 		h.client.onAnswer(h.Name, "throttled")

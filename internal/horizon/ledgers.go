@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tidemark/tidemark/ledger"
 )
 
 // ledgerInfo is a record of /ledgers.
@@ -20,6 +22,11 @@ type ledgerInfo struct {
 }
 
 func (l ledgerInfo) valid() bool { return l.Sequence > 0 && l.Operations != nil }
+
+// contradicts reports whether this is the anchor's ledger, and closed at another time.
+func (l ledgerInfo) contradicts(anchor ledger.Anchor) bool {
+	return l.Sequence == LedgerOf(anchor.Token) && !anchor.ClosedAt.IsZero() && !l.ClosedAt.Equal(anchor.ClosedAt)
+}
 
 func firstToken(sequence uint32) int64 { return int64(sequence) << 32 }
 func lastToken(sequence uint32) int64  { return firstToken(sequence) | (1<<32 - 1) }

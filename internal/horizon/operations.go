@@ -3,6 +3,7 @@ package horizon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -40,6 +41,22 @@ func (p *pager) fetchOperations(ctx context.Context, r request) ([]record, error
 	})
 	slices.SortStableFunc(p.records, func(a, b record) int { return cmp.Compare(a.token, b.token) })
 	return p.records, err
+}
+
+// fetchAnchor returns a page with one operation, or why the host does not serve it.
+func (p *pager) fetchAnchor(ctx context.Context, anchor ledger.Anchor) (page []record, err error) {
+	err = insist(ctx, func() (err error) {
+		if page, err = p.fetchOperations(ctx, request{path: "/operations", query: pageQuery(anchor.Token-1, 1)}); err == nil {
+			_, err = findAnchor(page, anchor)
+		}
+		return err
+	})
+	if errors.Is(err, errLagging) { // or it is another chain, with no operation from here on
+		if l, failed := p.host.ledgersFrom(ctx, LedgerOf(anchor.Token), 1, nil); failed == nil && len(l) > 0 && l[0].contradicts(anchor) {
+			err = anchorContradicted(anchor)
+		}
+	}
+	return page, err
 }
 
 // chunk filters some records, joins them with their transactions, and makes

@@ -34,7 +34,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.done() {
 		return nil
 	}
-	if err := insist(ctx, func() error { return p.vet(ctx) }); err != nil {
+	if err := p.vet(ctx); err != nil {
 		return err
 	}
 	var watching sync.WaitGroup

@@ -46,8 +46,11 @@ func ParsePosition(text string) (Position, error) {
 	case token < 1<<32:
 		return Position{}, fmt.Errorf("%d is too small for a paging token; for a ledger, write ledger:%[1]d", token)
 	}
-	return Position{text: text, token: int64(token)}, nil
+	return AfterToken(int64(token)), nil
 }
+
+// AfterToken returns the position of a paging token.
+func AfterToken(token int64) Position { return Position{text: fmt.Sprint(token), token: token} }
 
 // AtLedger returns the position ledger:N.
 func AtLedger(sequence uint32) Position {

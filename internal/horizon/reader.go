@@ -177,38 +177,3 @@ func joinLine(errs []error) error {
 	}
 	return joined
 }
-
-// Refetch reads single operations again.
-func (r *Reader) Refetch(ctx context.Context, tokens []int64) (items []*commit.Item, err error) {
-	err = r.onAnyHost(ctx, func(ctx context.Context, host *Host) (progressed bool, err error) {
-		p := &pass{Reader: r, host: host, at: new(ledger.Position)}
-		if err := insist(ctx, func() error { return p.vet(ctx) }); err != nil {
-			return false, err
-		}
-		for ; len(tokens) > 0; tokens, progressed = tokens[1:], true {
-			chunk, err := p.fetchOperation(ctx, tokens[0])
-			if err != nil {
-				return progressed, err
-			}
-			items = append(items, chunk.Items...)
-		}
-		return progressed, nil
-	})
-	return items, err
-}
-
-func (p *pass) fetchOperation(ctx context.Context, token int64) (Chunk, error) {
-	pager := p.newPager(p.host, nil, nil)
-	defer pager.close()
-	var page []record
-	err := insist(ctx, func() (err error) {
-		if page, err = pager.fetchOperations(ctx, request{path: "/operations", query: pageQuery(token-1, 1)}); err == nil {
-			_, err = findAnchor(page, ledger.Anchor{Token: token})
-		}
-		return err
-	})
-	if err != nil {
-		return Chunk{}, err
-	}
-	return pager.chunk(ctx, page)
-}

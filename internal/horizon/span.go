@@ -53,7 +53,9 @@ func (s *span) read(ctx context.Context, p *pager, until int64) error {
 	r := spanReader{span: s, pager: p, until: until, done: s.operations == 0}
 	skipThrough := int64(0)
 	if s.from != nil {
-		r.anchor, skipThrough = s.from.Anchor, s.from.Token
+		if r.anchor = s.from.Anchor; r.anchor.Token == 0 { // reading starts with the ledger, maybe before the stream does
+			skipThrough = s.from.Token
+		}
 	}
 	for _, l := range s.ledgers {
 		if *l.Operations > 0 && l.Sequence > LedgerOf(r.anchor.Token) {
@@ -70,7 +72,9 @@ func (s *span) read(ctx context.Context, p *pager, until int64) error {
 		if i := slices.IndexFunc(records, func(rec record) bool { return rec.token > until }); i >= 0 {
 			records, r.done, whole = records[:i], true, LedgerOf(until)
 		}
-		records = slices.DeleteFunc(records, func(rec record) bool { return rec.token != 0 && rec.token <= skipThrough })
+		records = slices.DeleteFunc(records, func(rec record) bool {
+			return rec.token > firstToken(s.ledgers[0].Sequence) && rec.token <= skipThrough
+		})
 		if len(records) == 0 {
 			continue
 		}
@@ -138,8 +142,10 @@ func (r *spanReader) nextPage(ctx context.Context) ([]record, error) {
 		}
 	}
 
-	// A short page proves that its last record's ledger is whole.
-	r.done = r.next.Token != 0 || broken == nil && short && len(unseen) <= excused
+	// A short page proves that its last record's ledger is whole, unless a proxy
+	// has capped it. If the survey counted more, only one that adds nothing does.
+	exhausted := short && (end == fresh || r.served+end-fresh+placed >= r.operations)
+	r.done = r.next.Token != 0 || broken == nil && exhausted && len(unseen) <= excused
 	switch {
 	case r.done || end > fresh:
 	case broken != nil:
@@ -171,5 +177,5 @@ func findAnchor(page []record, anchor ledger.Anchor) (int, error) {
 	case LedgerOf(page[i].token) > LedgerOf(anchor.Token):
 		return 0, missingLedgers(LedgerOf(anchor.Token), LedgerOf(page[i].token)-1)
 	}
-	return 0, anotherChain("operation %d in ledger %d is not the one that was read before", anchor.Token, LedgerOf(anchor.Token))
+	return 0, anchorContradicted(anchor)
 }

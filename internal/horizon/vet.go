@@ -11,22 +11,23 @@ import (
 )
 
 // vet establishes that the host is on the stream's chain and can go on from
-// where the stream stands.
+// where the stream stands. Each request is retried by itself: retried together,
+// they could meet the same hosts of a round-robin balancer every time.
 func (p *pass) vet(ctx context.Context) error {
-	if err := p.refreshRoot(ctx); err != nil {
+	err := insist(ctx, func() error {
+		if err := p.refreshRoot(ctx); err != nil || p.root.Latest >= p.at.Ledger {
+			return err
+		}
+		return fmt.Errorf("%w: its newest ledger is %d and the stream is at %d", errLagging, p.root.Latest, p.at.Ledger)
+	})
+	if err != nil {
 		return err
 	}
 	// An archive need not have the witness, but must not contradict it.
 	if err := p.recognise(ctx, p.Witness); err != nil && !isGap(err) {
 		return err
 	}
-	if err := p.recognise(ctx, *p.at); err != nil {
-		return err
-	}
-	if p.root.Latest < p.at.Ledger {
-		return fmt.Errorf("%w: its newest ledger is %d and the stream is at %d", errLagging, p.root.Latest, p.at.Ledger)
-	}
-	return nil
+	return p.recognise(ctx, *p.at)
 }
 
 func isGap(err error) bool {
@@ -65,29 +66,38 @@ func (p *pass) recognise(ctx context.Context, at ledger.Position) error {
 	}
 	pager := p.newPager(p.host, nil, nil)
 	defer pager.close()
-	page, err := pager.fetchOperations(ctx, request{path: "/operations", query: pageQuery(at.Anchor.Token-1, 1)})
-	if err != nil {
-		return err
-	}
-	if _, err := findAnchor(page, at.Anchor); err == nil {
-		return nil
+	_, missing := pager.fetchAnchor(ctx, at.Anchor)
+	if !isGap(missing) {
+		return missing
 	}
 
-	// The anchor is not there. Its ledger says why.
-	ledgers, err := p.host.ledgersFrom(ctx, anchored, 1, nil)
+	// The host has passed the anchor without it. The anchor's ledger says why.
+	next, err := p.ledgerFrom(ctx, anchored)
 	switch {
 	case err != nil:
 		return err
-	case len(ledgers) == 0 || len(page) == 0 && ledgers[0].Sequence == anchored && ledgers[0].ClosedAt.Equal(at.Anchor.ClosedAt):
-		return fmt.Errorf("%w: it has not reached operation %d", errLagging, at.Anchor.Token)
-	case ledgers[0].Sequence == anchored:
-		return anotherChain("operation %d in ledger %d is not the one that was read before", at.Anchor.Token, anchored)
-	case ledgers[0].Sequence > at.Ledger || at.LedgerClosedAt.IsZero():
-		return missingLedgers(min(at.Ledger+1, ledgers[0].Sequence-1), ledgers[0].Sequence-1)
+	case next.contradicts(at.Anchor):
+		return anchorContradicted(at.Anchor)
+	case next.Sequence <= anchored:
+		return missing
+	case next.Sequence > at.Ledger || at.LedgerClosedAt.IsZero():
+		return missingLedgers(min(at.Ledger+1, next.Sequence-1), next.Sequence-1)
 	}
 	// On a quiet chain the anchor can age out while nothing after it has.
 	p.agedAnchor = at.Anchor.Token
 	return p.recogniseLedger(ctx, at)
+}
+
+// ledgerFrom returns the host's first ledger from one on, or the zero value.
+func (p *pass) ledgerFrom(ctx context.Context, sequence uint32) (first ledgerInfo, err error) {
+	err = insist(ctx, func() error {
+		ledgers, err := p.host.ledgersFrom(ctx, sequence, 1, nil)
+		if len(ledgers) > 0 {
+			first = ledgers[0]
+		}
+		return err
+	})
+	return first, err
 }
 
 // chained checks that each answer's ledgers continue the chain of those before.
@@ -118,9 +128,7 @@ func (p *pass) join(ctx context.Context, next ledgerInfo) error {
 	if next.Sequence != last.Sequence+1 || next.Previous == "" || next.Previous == last.Hash {
 		return nil
 	}
-	return insist(ctx, func() error {
-		return p.recogniseLedger(ctx, ledger.Position{Ledger: last.Sequence, LedgerClosedAt: last.ClosedAt})
-	})
+	return p.recogniseLedger(ctx, ledger.Position{Ledger: last.Sequence, LedgerClosedAt: last.ClosedAt})
 }
 
 // recogniseLedger compares the close time of the last ledger read, if the host has it.
@@ -128,10 +136,10 @@ func (p *pass) recogniseLedger(ctx context.Context, at ledger.Position) error {
 	if at.LedgerClosedAt.IsZero() {
 		return nil
 	}
-	ledgers, err := p.host.ledgersFrom(ctx, at.Ledger, 1, nil)
-	if err == nil && len(ledgers) > 0 && ledgers[0].Sequence == at.Ledger && !ledgers[0].ClosedAt.Equal(at.LedgerClosedAt) {
+	l, err := p.ledgerFrom(ctx, at.Ledger)
+	if err == nil && l.Sequence == at.Ledger && !l.ClosedAt.Equal(at.LedgerClosedAt) {
 		return anotherChain("its ledger %d closed at %s, and the one that was read before at %s",
-			at.Ledger, ledgers[0].ClosedAt.Format(time.RFC3339), at.LedgerClosedAt.UTC().Format(time.RFC3339))
+			at.Ledger, l.ClosedAt.Format(time.RFC3339), at.LedgerClosedAt.UTC().Format(time.RFC3339))
 	}
 	return err
 }

@@ -75,9 +75,10 @@ func (e *Elector) unblock(ctx context.Context, sessions, ousted []string) error 
 	const terminate = `
 		select pg_terminate_backend(pid) from pg_stat_get_activity(null)
 		where datid = (select oid from pg_database where datname = current_database()) and xact_start is not null
-		  and application_name ^@ any($1) and right(application_name, length($3)) <> $3
-		  and (application_name = any($2) or wait_event_type = 'Client' and state_change < now() - $4::interval)`
-	_, err := e.DB.Exec(ctx, terminate, sessions, ousted, e.Holder, frozenAfter)
+		  and application_name ^@ any($1)
+		  and (application_name ^@ any($2) or wait_event_type = 'Client' and state_change < now() -
+		       case when strpos(application_name, $3) = 0 then $4::interval else $5::interval end)`
+	_, err := e.DB.Exec(ctx, terminate, sessions, ousted, e.Holder, frozenAfter, ownFrozenAfter)
 	return err
 }
 

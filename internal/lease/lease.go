@@ -10,11 +10,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -25,14 +27,19 @@ const (
 	Interval = 250 * time.Millisecond
 
 	// frozenAfter is how long a writer may keep Postgres waiting in
-	// mid-transaction before the stream's leader ends its session.
-	frozenAfter = 10 * time.Second
+	// mid-transaction before the stream's leader ends its session. Its
+	// own writers get longer, since a projection in Go may be at work.
+	frozenAfter    = 10 * time.Second
+	ownFrozenAfter = 5 * time.Minute
 )
+
+// unprintable matches what Postgres would alter in an application_name.
+var unprintable = regexp.MustCompile(`[^!-~]`)
 
 // NewHolder returns a name for this process that no other has.
 func NewHolder() string {
 	host, _ := os.Hostname() // only for people to read
-	return fmt.Sprintf("%.28s/%d/%.6s", host, os.Getpid(), rand.Text())
+	return fmt.Sprintf("%.22s/%d/%.6s", unprintable.ReplaceAllString(host, "-"), os.Getpid(), rand.Text())
 }
 
 // sessionPrefix begins the application_name of each of a stream's writers.
@@ -41,11 +48,17 @@ func sessionPrefix(schema, stream string) string {
 	return fmt.Sprintf("tidemark %x ", digest[:4])
 }
 
-// Introduce returns the statement by which a transaction names its stream and
-// its process, so that a leader can find it if it freezes.
-func Introduce(schema, stream, holder string) *pgx.Batch {
+// Introduce returns the statements by which a transaction names its stream, its
+// process and its writer, so that it can be found if it freezes. After a broken
+// connection it first ends the writer's last transaction, whose lock would
+// otherwise stay for as long as Postgres has not noticed.
+func Introduce(schema, stream, holder, writer string, afterBreak bool) *pgx.Batch {
+	name := fmt.Sprintf("%s%s %.6s", sessionPrefix(schema, stream), holder, writer)
 	var statements pgx.Batch
-	statements.Queue(`select set_config('application_name', $1, true)`, sessionPrefix(schema, stream)+holder)
+	if afterBreak {
+		statements.Queue(`select pg_terminate_backend(pid) from pg_stat_get_activity(null) where application_name = $1`, name)
+	}
+	statements.Queue(`select set_config('application_name', $1, true)`, name)
 	return &statements
 }
 
@@ -54,6 +67,19 @@ func Leader(ctx context.Context, db ledger.DB, stream string) (holder string, er
 	const query = `select coalesce(min(holder), '') from tidemark.stream_leases where stream_name = $1 and expires_at > clock_timestamp()`
 	err = db.QueryRow(ctx, query, stream).Scan(&holder)
 	return holder, err
+}
+
+// LivingLeader is [Leader], but outwaits the lease of a process that has just died.
+func LivingLeader(ctx context.Context, db ledger.DB, stream string) (string, error) {
+	for began := time.Now(); ; {
+		leader, err := Leader(ctx, db, stream)
+		if err != nil || leader == "" || time.Since(began) > Term {
+			return leader, err
+		}
+		if err := retry.Sleep(ctx, Interval); err != nil {
+			return "", err
+		}
+	}
 }
 
 // Lease is a stream's lease, with the last thing that a holder said of the stream.

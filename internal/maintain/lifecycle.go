@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/lease"
-	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -64,24 +63,13 @@ func Retire(ctx context.Context, w *commit.Writer, by ledger.Intent) error {
 	})
 }
 
-// whenUnled runs work on a Horizon stream that nobody leads. It outwaits the
-// lease of a daemon that has just died.
+// whenUnled runs work on a Horizon stream that nobody leads.
 func whenUnled(ctx context.Context, w *commit.Writer, work func(context.Context, *commit.Transaction) error) error {
 	stream := w.Rules.Stream
-	for began := time.Now(); ; {
-		leader, err := lease.Leader(ctx, w.DB.DB, stream)
-		if err != nil {
-			return err
-		}
-		if leader == "" {
-			break
-		}
-		if time.Since(began) > lease.Term*3/2 {
-			return fault.Halt("stream %q is running on %s; stop it first", stream, leader)
-		}
-		if err := retry.Sleep(ctx, lease.Interval); err != nil {
-			return err
-		}
+	if leader, err := lease.LivingLeader(ctx, w.DB.DB, stream); err != nil {
+		return err
+	} else if leader != "" {
+		return fault.Halt("stream %q is running on %s; stop it first", stream, leader)
 	}
 	return w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) error {
 		if t.Cursor.Kind != ledger.HorizonStream || t.Cursor.Retired {

@@ -133,7 +133,7 @@ func (v *Verifier) compare(ctx context.Context, chunk horizon.Chunk) error {
 				v.compareContent(record, item)
 			}
 		}
-		if len(records) < page.Limit {
+		if len(records) == 0 || records[len(records)-1].PagingToken == page.Through {
 			break
 		}
 		page = page.Next(&records[len(records)-1].Event)
