@@ -93,7 +93,7 @@ func summarise(c ledger.Cursor, held lease.Lease, counts []quarantine.Count) Str
 		if s.Leader = held.Holder; s.State == Standby || s.State == "" { // it has just taken over
 			s.State = Starting
 		}
-	case s.State != Halted:
+	case s.State != Halted || c.UpdatedAt.After(held.Until): // a run without a lease may have got it past the halt
 		s.Report = Report{State: Stopped, Tip: s.Tip}
 	}
 	if s.LagLedgers = s.Tip - min(s.Tip, c.Ledger); !c.LedgerClosedAt.IsZero() && !c.Retired {

@@ -29,7 +29,7 @@ func (a *app) backfillCommand() *cobra.Command {
 }
 
 func (a *app) backfill(ctx context.Context, l *listener.Listener, b listener.Backfill) (err error) {
-	limitMemory(1, false)
+	limitMemory(1)
 	var result struct {
 		listener.Backfilled `json:",embed"`
 		Findings            findings `json:",embed"`

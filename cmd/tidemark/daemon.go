@@ -94,15 +94,11 @@ func (a *app) serve(ctx context.Context, d daemon, options listener.RunOptions) 
 
 // limitMemory trades memory for time, unless the environment has its own
 // wishes. Queues bound what is live; this bounds the garbage on top of it.
-func limitMemory(streams int, pushes bool) {
-	const base, perStream, forPushes = 60 << 20, 100 << 20, 100 << 20
+func limitMemory(streams int) {
+	const base, perStream = 55 << 20, 100 << 20
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	limit := int64(base + perStream*streams)
-	if pushes {
-		limit += forPushes
-	}
 	debug.SetGCPercent(150)
-	debug.SetMemoryLimit(limit)
+	debug.SetMemoryLimit(int64(base + perStream*max(streams, 1)))
 }

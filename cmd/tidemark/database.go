@@ -75,6 +75,10 @@ func (a *app) dial(ctx context.Context, url string, streams int) (*pgxpool.Pool,
 		}
 		return nil, fault.Usage(takes)
 	}
+	// A password with a bare slash ends up in the database's name, which errors show.
+	if _, address, ok := strings.Cut(url, "://"); ok && strings.Contains(c.ConnConfig.Database, "@") && strings.Index(address, "/") < strings.Index(address, "@") {
+		return nil, fault.Usage(takes)
+	}
 	if !strings.Contains(url, "pool_max_conns") {
 		c.MaxConns = int32(8 + 3*streams)
 	}

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/internal/fault"
@@ -61,6 +63,9 @@ func execute(ctx context.Context, args []string) int {
 	case !a.began && !fault.IsUsage(err): // cobra refused the words themselves
 		err = fault.Usage("%w; see `%s --help`", err, command.CommandPath())
 	}
+	if errors.As(err, new(*pgconn.ConnectError)) && !fault.IsUsage(err) {
+		err = fmt.Errorf("%w\ncheck --database-url, and that Postgres is running", err)
+	}
 	a.complain(err.Error())
 
 	switch {
@@ -76,7 +81,7 @@ func execute(ctx context.Context, args []string) int {
 
 // complain prints why the command ends: as a log line from a daemon, else plainly.
 func (a *app) complain(message string) {
-	for line := range strings.Lines(quarantine.Scrub(message)) {
+	for _, line := range slices.Compact(strings.Split(quarantine.Scrub(message), "\n")) {
 		if line = strings.TrimSpace(line); a.daemon && !terminal.Is(os.Stderr) {
 			a.log.Error().Str("error", line).Msg("exiting")
 		} else if line != "" {

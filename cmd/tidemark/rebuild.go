@@ -17,7 +17,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Example: "  tidemark rebuild transfers --config tidemark.yaml --reason 'rows were edited by hand'",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, l *listener.Listener, args []string) error {
-		limitMemory(1, false)
+		limitMemory(1)
 		show := a.showProgress()
 		done, err := l.Rebuild(ctx, a.Stream, args[0], a.intent(), func(r listener.Rebuilt) {
 			show(listener.Progress{Done: r.Events, Total: r.Total, Operations: r.Events})

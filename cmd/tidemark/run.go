@@ -65,7 +65,7 @@ func (a *app) run(ctx context.Context, d daemon, options listener.RunOptions) (e
 		return err
 	}
 	a.daemon = options.End.IsZero()
-	limitMemory(len(c.Streams), c.Push.Enabled)
+	limitMemory(len(c.Streams))
 	tallies, err := a.serve(ctx, d, options)
 	if a.daemon {
 		return err

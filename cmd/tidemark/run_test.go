@@ -114,7 +114,7 @@ func TestAConflictExits4AndAGapExits3(t *testing.T) {
 	run(b, exitHalted, "run", "ledgers 3 to 3")
 	run(b, exitDone, "status", "halted", "--accept-gap")
 	run(b, exitDone, "run --start-cursor ledger:4 --end-cursor ledger:4 --accept-gap --reason pruned")
-	advice := regexp.MustCompile("`tidemark (backfill .*) …`").FindStringSubmatch(run(b, exitDone, "status", "gap in ledgers 3 to 3").Output())
+	advice := regexp.MustCompile("`tidemark (backfill .*) …`").FindStringSubmatch(run(b, exitDone, "status", "stopped", "gap in ledgers 3 to 3").Output())
 
 	b.Horizon.Set(func(o *simulator.Options) { o.Holes = nil })
 	run(b, exitDone, advice[1]+" closing", "1 applied")

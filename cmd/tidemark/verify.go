@@ -27,7 +27,7 @@ func (a *app) verifyCommand() *cobra.Command {
 }
 
 func (a *app) verify(ctx context.Context, l *listener.Listener, start, end listener.Position) error {
-	limitMemory(1, false)
+	limitMemory(1)
 	names, err := a.chosenStreams(ctx, l, func(s listener.StreamStatus) bool {
 		return s.Kind == ledger.HorizonStream || s.Kind == ledger.PushedStream && start.IsZero() && end.IsZero()
 	})

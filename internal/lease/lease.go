@@ -87,6 +87,7 @@ type Lease struct {
 	Stream string
 	Holder string
 	Live   bool
+	Until  time.Time
 	Report jsontext.Value
 }
 
@@ -94,8 +95,8 @@ type Lease struct {
 func All(ctx context.Context, db ledger.DB) (map[string]Lease, error) {
 	leases := map[string]Lease{}
 	var l Lease
-	rows := db.Query(ctx, `select stream_name, holder, expires_at > clock_timestamp(), report from tidemark.stream_leases`)
-	_, err := pgx.ForEachRow(rows, []any{&l.Stream, &l.Holder, &l.Live, (*[]byte)(&l.Report)}, func() error {
+	rows := db.Query(ctx, `select stream_name, holder, expires_at > clock_timestamp(), expires_at, report from tidemark.stream_leases`)
+	_, err := pgx.ForEachRow(rows, []any{&l.Stream, &l.Holder, &l.Live, &l.Until, (*[]byte)(&l.Report)}, func() error {
 		leases[l.Stream] = l
 		return nil
 	})
