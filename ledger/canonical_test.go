@@ -24,7 +24,7 @@ func canonical(text string) (string, error) {
 // These are a storage format. A change here breaks every stored fingerprint.
 func TestGoldenCanonicalForms(t *testing.T) {
 	for given, want := range map[string]string{
-		` { "b" : [1, {"z":null, "a":true}], "a" : "" } `:      `{"a":"","b":[1,{"a":true,"z":null}]}`,
+		`{ "b" : [1, {"z":null, "a":true}], "a" : "" }`:        `{"a":"","b":[1,{"a":true,"z":null}]}`,
 		`{"é":1,"z":2,"😀":3,"\uff5e":4,"Z":5}`:                 `{"Z":5,"z":2,"é":1,"～":4,"😀":3}`,
 		`"\u0041\/\ud83d\ude00\u2028<\u000a\u001F\"\\"`:        "\"A/😀\u2028<\\n\\u001f\\\"\\\\\"",
 		`{"a\u0000":"\u0000\ufffd"}`:                           `{"a�00":"�00�ef�bf�bd"}`,

@@ -107,7 +107,7 @@ func (l *Listener) checkProjections(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback(ctx) //nolint:errcheck // a broken connection rolls back too
+	defer tx.Rollback(ctx)
 	if _, err := migrations.ApplyIn(ctx, tx, l.config.Schema); err != nil {
 		return err
 	}

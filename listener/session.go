@@ -39,7 +39,7 @@ func (s *session) run(ctx context.Context) error {
 		err := s.attempt(ctx)
 		switch {
 		case err == nil || ctx.Err() != nil:
-			return nil
+			return context.Cause(ctx)
 		case errors.Is(err, commit.ErrOtherDefinition) && s.adopted:
 			// Someone stored another definition while the stream looked unled.
 		case errors.Is(err, commit.ErrOtherDefinition) && s.bounded() && !outwaited:

@@ -46,7 +46,7 @@ func (a *app) healthCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer response.Body.Close() //nolint:errcheck // nothing was written
+			defer response.Body.Close()
 			body, err := io.ReadAll(io.LimitReader(response.Body, 4<<10))
 			if response.StatusCode != http.StatusOK {
 				return fmt.Errorf("%s: %s", response.Status, body)

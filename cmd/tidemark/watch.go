@@ -66,7 +66,7 @@ func (a *app) importCommand() *cobra.Command {
 				if file, err = os.Open(args[0]); err != nil {
 					return fault.Usage("%w", err)
 				}
-				defer file.Close() //nolint:errcheck // nothing was written
+				defer file.Close()
 			}
 			addresses, err := watch.ReadFile(file, column)
 			if err != nil {

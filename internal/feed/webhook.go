@@ -137,7 +137,7 @@ func (w Webhook) send(ctx context.Context, client *http.Client, e Event) error {
 	if err != nil {
 		return errors.Unwrap(err) // without the URL, which may hold a key
 	}
-	defer response.Body.Close()                       //nolint:errcheck // nothing was written
+	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // keeps the connection
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("the receiver answered %d to event %d", response.StatusCode, e.Position)

@@ -126,8 +126,8 @@ func (h *Host) pollLedgers(ctx context.Context, next uint32, announced chan<- le
 		if h.Throttled() {
 			interval = 5 * time.Second
 		}
-		if retry.Sleep(ctx, interval) != nil {
-			return nil
+		if err := retry.Sleep(ctx, interval); err != nil {
+			return err
 		}
 	}
 }

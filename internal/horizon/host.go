@@ -149,7 +149,7 @@ func (h *Host) get(ctx context.Context, r request, read func(io.Reader) error) e
 
 	response, err := h.client.http.Do(h.build(ctx, r))
 	if err == nil {
-		defer response.Body.Close() //nolint:errcheck // nothing was written
+		defer response.Body.Close()
 		ticket.answered(response, len(r.query.Get("limit")) > 1 && !r.stream)
 		switch {
 		case response.StatusCode != http.StatusOK:

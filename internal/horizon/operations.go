@@ -80,7 +80,7 @@ func (p *pager) chunk(ctx context.Context, served []record) (Chunk, error) {
 	joinable := slices.DeleteFunc(slices.Clone(records), func(r *record) bool {
 		return r.invalid != nil || r.payload.Get("transaction_hash").Kind() != ledger.String
 	})
-	if err := p.transactions.fetch(ctx, joinable, len(served)); err != nil {
+	if err := p.fetchTransactions(ctx, joinable, len(served)); err != nil {
 		return Chunk{}, err
 	}
 	for _, r := range joinable {

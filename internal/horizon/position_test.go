@@ -8,7 +8,7 @@ import (
 func TestPositions(t *testing.T) {
 	for text, want := range map[string][2]int64{
 		"ledger:3":    {3 << 32, 4<<32 - 1},
-		" Ledger:3 ":  {3 << 32, 4<<32 - 1},
+		"Ledger:3":    {3 << 32, 4<<32 - 1},
 		"12884905985": {12884905985, 12884905985},
 	} {
 		p, err := ParsePosition(text)

@@ -91,9 +91,9 @@ func (ts *transactions) of(r *record) *transaction {
 	return nil
 }
 
-// fetch gets the transactions of some records, which are so many of a page.
+// fetchTransactions gets the transactions of some records, which are so many of a page.
 // Pages cost fewer requests and single look-ups fewer bytes.
-func (ts *transactions) fetch(ctx context.Context, records []*record, outOf int) error {
+func (ts *transactions) fetchTransactions(ctx context.Context, records []*record, outOf int) error {
 	missing, last := 0, int64(0)
 	for _, r := range records {
 		if ts.of(r) == nil && r.transactionToken() != last {

@@ -48,8 +48,11 @@ func serve(t *testing.T, chain *simulator.Chain, options simulator.Options) host
 	return host{server, t, listener.URL}
 }
 
+// answer is a response whose body is closed when the test ends.
+type answer struct{ *http.Response }
+
 // open sends a request with pairs of header names and values, and returns once the headers have come.
-func (h host) open(path string, headers ...string) *http.Response {
+func (h host) open(path string, headers ...string) answer {
 	h.t.Helper()
 	request, err := http.NewRequestWithContext(h.t.Context(), http.MethodGet, h.url+path, nil)
 	check(h.t, err)
@@ -59,7 +62,7 @@ func (h host) open(path string, headers ...string) *http.Response {
 	response, err := http.DefaultClient.Do(request)
 	check(h.t, err)
 	h.t.Cleanup(func() { response.Body.Close() })
-	return response
+	return answer{response}
 }
 
 func (h host) get(path string, headers ...string) string {
@@ -107,7 +110,7 @@ func (h host) ledgersOn(path string, headers ...string) []int64 {
 }
 
 // frames sums up a stream as the names of its events and the ledgers of its records.
-func frames(t *testing.T, response *http.Response) string {
+func frames(t *testing.T, response answer) string {
 	t.Helper()
 	var summary []string
 	for line := range strings.Lines(read(t, response)) {
@@ -123,7 +126,7 @@ func frames(t *testing.T, response *http.Response) string {
 	return strings.Join(summary, " ")
 }
 
-func read(t *testing.T, response *http.Response) string {
+func read(t *testing.T, response answer) string {
 	t.Helper()
 	body, err := io.ReadAll(response.Body)
 	check(t, err)

@@ -15,7 +15,7 @@ var fillerText = sync.OnceValue(func() string {
 	var keys [6][36]byte
 	raw := make([]byte, 0, fillerSize)
 	for len(raw) < fillerSize {
-		random.Read(keys[random.Uint64()%6][4:])
+		_, _ = random.Read(keys[random.Uint64()%6][4:]) // never fails
 		for range 5 {
 			raw = append(raw, keys[random.Uint64()%6][:]...)
 			raw = append(raw, make([]byte, 24)...)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -129,7 +128,7 @@ func TestALedgerStreamThatPausesAtTheOldestLedgerRepeatsIt(t *testing.T) {
 func TestRateLimit(t *testing.T) {
 	chain := payments(2)
 	h := serve(t, chain, simulator.Options{RateLimit: simulator.RateLimit{Burst: 2, PerSecond: 0.01}})
-	summary := func(r *http.Response) string {
+	summary := func(r answer) string {
 		return strings.TrimSpace(fmt.Sprintln(r.StatusCode, r.Header.Get("X-Ratelimit-Limit"), r.Header.Get("X-Ratelimit-Remaining")))
 	}
 	first := h.open("/")

@@ -59,7 +59,7 @@ func (b *Bed) Spawn(args ...string) *Process {
 		env, args = append(env, args[0]), args[1:]
 	}
 	p := &Process{Cmd: exec.Command(path, args...), exited: make(chan struct{})}
-	p.Env, p.Cmd.Stdout, p.Cmd.Stderr = env, &p.stdout, &p.stderr
+	p.Env, p.Stdout, p.Stderr = env, &p.stdout, &p.stderr
 	b.Must(p.Start())
 	go func() {
 		defer close(p.exited)
