@@ -20,15 +20,15 @@ type Gap struct {
 // Skip moves the cursor to a position that it has not read up to, and records
 // the gap. The anchor goes, since it no longer borders on what comes next.
 func (b *Batch) Skip(ctx context.Context, to Position, by Intent) error {
-	gap := Gap{After: b.Cursor.Token, Through: to.Token, Reason: Escape([]byte(by.Reason)), AcceptedAt: time.Now()}
-	if gap.Through <= gap.After {
+	read := max(b.Cursor.Token, int64(b.Cursor.Ledger+1)<<32)
+	if to.Token < read || to.Token == b.Cursor.Token { // another writer has read it meanwhile
 		return nil
 	}
-	if whole := int64(b.Cursor.Ledger+1) << 32; whole < gap.Through {
-		gap.After = max(gap.After, whole)
-	}
+	gap := Gap{After: read, Through: to.Token, Reason: Escape([]byte(by.Reason)), AcceptedAt: time.Now()}
 	b.Cursor.Position = to
-	const record = `insert into tidemark.stream_gaps (stream_name, after_token, through_token, reason) values ($1, $2, $3, $4)`
+	const record = `
+		insert into tidemark.stream_gaps (stream_name, after_token, through_token, reason)
+		select $1, $2, $3, $4 where $2::bigint < $3::bigint` // only the anchor may be missing
 	if _, err := b.Exec(ctx, record, b.Cursor.Stream, gap.After, gap.Through, gap.Reason); err != nil {
 		return err
 	}
