@@ -84,7 +84,11 @@ func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (
 
 	// Each stream and state that has entries is read from an index in order of
 	// age, so a page costs the same however many entries there are.
-	const later = `(created_at, id) > (coalesce((select created_at from tidemark.event_quarantine where id = @after), '-infinity'), @after)`
+	// A comparison of rows would keep the index from also using an age's bound.
+	const (
+		reached = `coalesce((select created_at from tidemark.event_quarantine where id = @after), '-infinity')`
+		later   = `created_at >= ` + reached + ` and (created_at > ` + reached + ` or id > @after)`
+	)
 	conditions, args := f.conditions()
 	var parts []string
 	seen := map[Count]bool{}
