@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const maxSlots = 96
+const maxSlots = 64
 
 // budget spends one host's capacity for all the streams that use it.
 //

@@ -109,7 +109,7 @@ func (h *Host) survey(ctx context.Context, first, last uint32, concurrency int) 
 			for _, l := range page.ledgers {
 				operations += *l.Operations
 			}
-			window = min(1+concurrency*spanOperations/operations, 5*concurrency)
+			window = min(1+concurrency*spanOperations/operations, 3*concurrency)
 			if ahead = ahead[1:]; !yield(page.ledgers, page.err) || page.err != nil {
 				return
 			}
