@@ -2,6 +2,7 @@ package listener_test
 
 import (
 	"context"
+	"net/url"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -139,4 +140,26 @@ func TestABackfillRebuildsWhatDependsOnOrder(t *testing.T) {
 		t.Errorf("run again: %v, %+v", err, streamStatus(b, l))
 	}
 	b.WantRows(seenAmounts, "1 2 3")
+}
+
+// The backfilled events would be held, and could never be replayed.
+func TestAPruneDuringABackfillUnderAnOrderedProjectionStopsIt(t *testing.T) {
+	b := newBed(t, 0)
+	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}}, pay(alice, bob, "1"))
+	b.Chain.Close(pay(alice, bob, "2"))
+	seen := projecting(copying(b, projection.Strict, ""))
+	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 3 })
+	l := b.Listener(seen)
+	_, err := b.RunTo(l, listener.RunOptions{Start: listener.AtLedger(2), AcceptGap: true, Reason: "pruned"})
+	b.Must(err)
+	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 0 })
+
+	pruning := b.Listener(seen, rewriting(b, func(url.Values) {
+		if _, err := l.Prune(t.Context(), "", 0, byTester, false); err != nil {
+			t.Error(err)
+		}
+	}))
+	_, err = pruning.Backfill(t.Context(), listener.Backfill{Start: listener.AtLedger(2), End: listener.AtLedger(2), By: byTester})
+	wantError[*listener.HaltError](t, err, "pruned")
+	b.WantRows(`select from tidemark.event_quarantine`)
 }

@@ -142,6 +142,8 @@ func (s *session) place(ctx context.Context, w *commit.Writer, r *horizon.Reader
 		s.replay = &from
 		s.options.AcceptGap = s.options.AcceptGap && position == Oldest // a jump to a fixed place was made before
 		return cursor, nil
+	case position == Oldest: // an endpoint with more history may only be down; if none has it, reading halts
+		return cursor, nil
 	}
 
 	if between, err := anyBetween(ctx, r, cursor.Position, start); err != nil || !between {

@@ -128,3 +128,16 @@ func TestAStreamThatTheDatabaseHasLostBeginsWhereItDid(t *testing.T) {
 	b.AwaitTip(testbed.Stream)
 	b.WantExactlyOnce(testbed.Stream, between(b, 10, b.Chain.Latest()))
 }
+
+func TestOldestAheadOfTheCursorWaitsForAnEndpointWithMoreHistory(t *testing.T) {
+	b := newBed(t, 10)
+	b.CatchUp(b.Listener())
+	b.Chain.Grow(30)
+	b.Horizon.Set(func(o *simulator.Options) { o.Key.Value = "not given" })
+	l := b.Listener(reading(b.Serve(simulator.NewServer(b.Chain, simulator.Options{Oldest: 30})), b.HorizonURL))
+	b.Start(l, replayAll)
+	awaitState(b, l, listener.Stalled, "gap")
+	b.Horizon.Set(func(o *simulator.Options) { o.Key.Value = "" })
+	b.AwaitTip(testbed.Stream)
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}

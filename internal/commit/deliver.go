@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
 )
 
 // Delivery is a batch of items. From Horizon, it is also the claim that these
@@ -41,7 +42,7 @@ func (w *Writer) Commit(ctx context.Context, d Delivery) error {
 			return retry.Permanent(ErrCursorBehind)
 		}
 		if d.Backfill != nil && len(d.Items) > 0 {
-			if err := CanBackfill(ctx, t.DB, t.Cursor, d.After, d.To.Token); err != nil {
+			if err := w.Rules.CanBackfill(ctx, t.DB, t.Cursor, d.After, d.To.Token); err != nil {
 				return err
 			}
 		}
@@ -111,8 +112,16 @@ func judge(ctx context.Context, t *Transaction, d Delivery) (fresh []*Item, refu
 	return fresh, refused, nil
 }
 
-// CanBackfill refuses a range in which a pruned operation could be applied again.
-func CanBackfill(ctx context.Context, db ledger.DB, cursor ledger.Cursor, after, through int64) error {
+// CanBackfill refuses a range in which a pruned operation could be applied
+// again, and any range while a projection that depends on order cannot be rebuilt.
+func (r *Rules) CanBackfill(ctx context.Context, db ledger.DB, cursor ledger.Cursor, after, through int64) error {
+	for i := range r.Projections {
+		if p := &r.Projections[i]; p.Order != projection.AnyOrder {
+			if err := CanRebuild(p, cursor, true); err != nil {
+				return fault.Halt("a backfill needs a rebuild of each projection that depends on order, and %w", err)
+			}
+		}
+	}
 	if ok, err := ledger.Backfillable(ctx, db, cursor, after, through); ok || err != nil {
 		return err
 	}

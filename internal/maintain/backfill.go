@@ -7,7 +7,6 @@ import (
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/horizon"
 	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/projection"
 )
 
 // Range is the tokens above After, up to and with Through.
@@ -63,11 +62,11 @@ func Backfill(ctx context.Context, w *commit.Writer, r *horizon.Reader, span Ran
 	if err != nil {
 		return done, err
 	}
-	if err := admissible(w.Rules, cursor, span); err != nil {
-		return done, err
+	if span.After >= cursor.Token {
+		return done, fault.Usage("the range begins at or past the cursor (%d); `tidemark run` reads what lies ahead of it", cursor.Token)
 	}
 	span.Through = min(span.Through, cursor.Token) // the rest is the daemon's
-	if err := commit.CanBackfill(ctx, w.DB.DB, cursor, span.After, span.Through); err != nil {
+	if err := w.Rules.CanBackfill(ctx, w.DB.DB, cursor, span.After, span.Through); err != nil {
 		return done, err
 	}
 
@@ -100,18 +99,4 @@ func Backfill(ctx context.Context, w *commit.Writer, r *horizon.Reader, span Ran
 	}
 	done.Rebuilt, err = RebuildDue(ctx, w, by)
 	return done, err
-}
-
-func admissible(rules *commit.Rules, cursor ledger.Cursor, span Range) error {
-	if span.After >= cursor.Token {
-		return fault.Usage("the range begins at or past the cursor (%d); `tidemark run` reads what lies ahead of it", cursor.Token)
-	}
-	for i := range rules.Projections {
-		if p := &rules.Projections[i]; p.Order != projection.AnyOrder {
-			if err := commit.CanRebuild(p, cursor, true); err != nil {
-				return fault.Halt("a backfill needs a rebuild of each projection that depends on order, and %s", err.Error())
-			}
-		}
-	}
-	return nil
 }
