@@ -40,6 +40,7 @@ type Position struct {
 	Anchor         Anchor
 	Ledger         uint32    // the last ledger that was read whole
 	LedgerClosedAt time.Time // zero if the stream began after that ledger
+	LedgerHash     string    // empty if it is not known
 }
 
 // After returns the position that has read up to a token and knows no more.
@@ -54,7 +55,7 @@ func (p *Position) Advance(to Position) {
 		p.Anchor = to.Anchor
 	}
 	if to.Ledger > p.Ledger {
-		p.Ledger, p.LedgerClosedAt = to.Ledger, to.LedgerClosedAt
+		p.Ledger, p.LedgerClosedAt, p.LedgerHash = to.Ledger, to.LedgerClosedAt, to.LedgerHash
 	}
 }
 
