@@ -64,35 +64,53 @@ func (w Webhook) Deliver(ctx context.Context, db ledger.DB, stream string, onFau
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	defer client.CloseIdleConnections()
+	d := delivery{Webhook: w, db: db, client: client, stream: stream}
 	delays := retry.NewBackoff(250*time.Millisecond, time.Minute)
 	for ctx.Err() == nil {
-		sent, err := w.deliverPage(ctx, db, client, stream)
+		sent, err := d.round(ctx)
 		if sent > 0 {
 			delays.Reset()
 		}
 		if err != nil && ctx.Err() == nil {
 			onFault(err)
-			_ = delays.Wait(ctx) // the loop sees the end of ctx
+			delay := delays.NextBackOff()
+			if refused, ok := errors.AsType[*refusal](err); ok {
+				delay = max(delay, refused.retryAfter)
+			}
+			_ = retry.Sleep(ctx, delay) // the loop sees the end of ctx
 		}
 	}
 }
 
-// deliverPage takes the position from the database each time, so a restore
-// takes the webhook back with the ledger.
-func (w Webhook) deliverPage(ctx context.Context, db ledger.DB, client *http.Client, stream string) (sent int, err error) {
+// delivery is a webhook at work on one stream.
+type delivery struct {
+	Webhook
+	db     ledger.DB
+	client *http.Client
+	stream string
+
+	unsent []Event // the rest of the page that was read last
+	after  string  // the position that unsent follows
+}
+
+// round sends events for about a second and saves the position. It takes that
+// from the database each time, so a restore takes the webhook back with the ledger.
+func (d *delivery) round(ctx context.Context) (sent int, err error) {
 	const (
 		load = `select resume_token from tidemark.feed_readers where stream_name = $1 and name = $2`
 		save = `update tidemark.feed_readers set resume_token = $4, problem = $5 where stream_name = $1 and name = $2 and resume_token = $3`
 	)
 	var from string
-	if err := db.QueryRow(ctx, load, stream, w.Name).Scan(&from); err != nil {
-		return 0, errors.Join(err, w.Register(ctx, db, stream))
+	if err := d.db.QueryRow(ctx, load, d.stream, d.Name).Scan(&from); err != nil {
+		return 0, errors.Join(err, d.Register(ctx, d.db, d.stream))
 	}
-	events, err := Read(ctx, db, stream, from, 200, 5*time.Second)
-	reached := from
-	for began := time.Now(); err == nil && sent < len(events) && time.Since(began) < time.Second; {
-		if err = w.send(ctx, client, events[sent]); err == nil {
-			reached = events[sent].ResumeToken
+	if !d.holdsEventsAfter(ctx, from) {
+		d.after = from
+		d.unsent, err = Read(ctx, d.db, d.stream, from, 200, 5*time.Second)
+	}
+	for began := time.Now(); err == nil && len(d.unsent) > 0 && time.Since(began) < time.Second; {
+		if err = d.send(ctx, d.client, d.unsent[0]); err == nil {
+			d.after, d.unsent = d.unsent[0].ResumeToken, d.unsent[1:]
 			sent++
 		}
 	}
@@ -103,10 +121,21 @@ func (w Webhook) deliverPage(ctx context.Context, db ledger.DB, client *http.Cli
 	if sent > 0 || problem != "" {
 		saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, saveErr := db.Exec(saving, save, stream, w.Name, from, reached, problem)
+		_, saveErr := d.db.Exec(saving, save, d.stream, d.Name, from, d.after, problem)
 		err = errors.Join(err, saveErr)
 	}
 	return sent, err
+}
+
+// holdsEventsAfter reports whether the unsent events are still the ones that
+// follow a position. A restore can undo them and leave the position as it was,
+// so it asks the feed, for no events, whether the last one's token still stands.
+func (d *delivery) holdsEventsAfter(ctx context.Context, position string) bool {
+	if len(d.unsent) == 0 || d.after != position {
+		return false
+	}
+	_, err := d.db.Exec(ctx, `select from tidemark.feed($1, $2, 0)`, d.stream, d.unsent[len(d.unsent)-1].ResumeToken)
+	return err == nil
 }
 
 func (w Webhook) send(ctx context.Context, client *http.Client, e Event) error {
@@ -140,7 +169,44 @@ func (w Webhook) send(ctx context.Context, client *http.Client, e Event) error {
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // keeps the connection
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the receiver answered %d to event %d", response.StatusCode, e.Position)
+		return &refusal{response.StatusCode, e.Position, retryAfter(response)}
 	}
 	return nil
+}
+
+// refusal is a receiver's answer other than 2xx.
+type refusal struct {
+	status     int
+	position   int64
+	retryAfter time.Duration
+}
+
+func (r *refusal) Error() string {
+	text := fmt.Sprintf("the receiver answered %d to event %d", r.status, r.position)
+	if r.retryAfter > 0 {
+		text += fmt.Sprintf(", and is given %s as its Retry-After asks", r.retryAfter)
+	}
+	return text
+}
+
+// retryAfter returns how long a 429 or a 503 asks to be left alone. The bound
+// keeps a mistaken header, such as a Unix time, from ending delivery for good.
+func retryAfter(response *http.Response) time.Duration {
+	const longest = time.Hour
+	if response.StatusCode != http.StatusTooManyRequests && response.StatusCode != http.StatusServiceUnavailable {
+		return 0
+	}
+	header := response.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
+	}
+	until, err := http.ParseTime(header)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(response.Header.Get("Date")) // the receiver's clock may differ from ours
+	if err != nil {
+		now = time.Now()
+	}
+	return min(max(until.Sub(now), 0), longest)
 }
