@@ -14,6 +14,11 @@ type Event struct {
 	ContractID    string // for pushed events only
 	Payload       []byte // in canonical form
 	Fingerprint   Fingerprint
+
+	// WholeKeyFingerprint is the fingerprint that a pushed event has when only
+	// whole keys are redacted, or zero if that is the same. The first release
+	// stored this one, and a pruned event leaves nothing else to compare with.
+	WholeKeyFingerprint Fingerprint
 }
 
 // NewEvent makes an event of schema version 1 from any JSON text. It fails with

@@ -69,7 +69,8 @@ type stored struct {
 }
 
 func (kind StreamKind) compare(first stored, e *Event) (Verdict, error) {
-	if first.fingerprint == e.Fingerprint {
+	redactedLess := e.WholeKeyFingerprint != Fingerprint{} && first.fingerprint == e.WholeKeyFingerprint
+	if first.fingerprint == e.Fingerprint || redactedLess {
 		return Verdict{Outcome: Duplicate}, nil
 	}
 	conflict := &ConflictError{OperationID: e.OperationID}

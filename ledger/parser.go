@@ -32,6 +32,9 @@ type Parser struct {
 	order   []int
 	stored  bool
 	invalid *InvalidError
+
+	invalidOffset  int64 // where the value ends that made the text invalid
+	invalidPointer jsontext.Pointer
 }
 
 // Reset releases the parser's values for reuse.
@@ -44,10 +47,14 @@ func (p *Parser) Parse(data []byte) (*Value, error) {
 	p.decoder.Reset(&p.source, Lenient...)
 	v, err := p.Read(&p.decoder)
 	if v == nil {
-		return nil, &InvalidError{"the body is not JSON"}
+		return nil, NotJSON(data, err)
 	}
-	if _, end := p.decoder.ReadToken(); !errors.Is(end, io.EOF) {
-		return nil, &InvalidError{"the body holds more than one JSON value"}
+	end := p.decoder.InputOffset()
+	if _, more := p.decoder.ReadToken(); !errors.Is(more, io.EOF) {
+		return nil, &InvalidError{"the body holds more than one JSON value; the first ends before " + place(data, end, "")}
+	}
+	if p.invalid != nil {
+		p.invalid.Detail += ", just before " + place(data, p.invalidOffset, p.invalidPointer)
 	}
 	return v, err
 }
@@ -93,12 +100,12 @@ func (p *Parser) push(decoder *jsontext.Decoder, name []byte, plainName bool, de
 	switch next {
 	case '"':
 		var plain bool
-		v.text, plain = p.unquote(raw)
+		v.text, plain = p.unquote(decoder, raw)
 		v.kind, v.plain = String, plain && plainName
 	case '0':
 		start, inRange := len(p.texts), false
 		if p.texts, inRange = appendNumber(p.texts, raw); !inRange {
-			p.refuse(fmt.Sprintf("a number's exponent is past the limit of %d", maxExponent))
+			p.refuse(decoder, fmt.Sprintf("a number's exponent is past the limit of %d", maxExponent))
 		}
 		v.kind, v.text = Number, slices.Clip(p.texts[start:])
 	case 't', 'f':
@@ -106,7 +113,7 @@ func (p *Parser) push(decoder *jsontext.Decoder, name []byte, plainName bool, de
 	case 'n':
 		v.kind, v.text = Null, p.keep(raw)
 	default:
-		p.refuse(fmt.Sprintf("the JSON nests past the limit of %d levels", MaxDepth))
+		p.refuse(decoder, fmt.Sprintf("the JSON nests past the limit of %d levels", MaxDepth))
 	}
 	p.stack = append(p.stack, v)
 	return nil
@@ -125,7 +132,7 @@ func (p *Parser) readItems(decoder *jsontext.Decoder, v *Value, object bool, dep
 			if err != nil {
 				return err
 			}
-			if name, plain = p.unquote(raw); depth == 1 && p.Skip != "" && string(name) == p.Skip {
+			if name, plain = p.unquote(decoder, raw); depth == 1 && p.Skip != "" && string(name) == p.Skip {
 				if _, err := decoder.ReadValue(); err != nil {
 					return err
 				}
@@ -136,12 +143,12 @@ func (p *Parser) readItems(decoder *jsontext.Decoder, v *Value, object bool, dep
 			return err
 		}
 	}
+	_, err := decoder.ReadToken()
 	if object {
-		v.kind, v.items = Object, p.closeObject(first)
+		v.kind, v.items = Object, p.closeObject(decoder, first)
 	} else {
 		v.kind, v.items = Array, p.close(first)
 	}
-	_, err := decoder.ReadToken()
 	return err
 }
 
@@ -155,7 +162,7 @@ func (p *Parser) close(first int) []Value {
 
 // closeObject is close in order of name. Values are large, so it sorts their
 // places and moves each once.
-func (p *Parser) closeObject(first int) []Value {
+func (p *Parser) closeObject(decoder *jsontext.Decoder, first int) []Value {
 	p.order = p.order[:0]
 	for i := first; i < len(p.stack); i++ {
 		p.order = append(p.order, i)
@@ -164,7 +171,7 @@ func (p *Parser) closeObject(first int) []Value {
 	start := len(p.values)
 	for n, i := range p.order {
 		if n > 0 && bytes.Equal(p.stack[p.order[n-1]].name, p.stack[i].name) {
-			p.refuse("an object has a duplicate key")
+			p.refuse(decoder, "an object has a duplicate key")
 		}
 		p.values = append(p.values, p.stack[i])
 	}
@@ -173,14 +180,14 @@ func (p *Parser) closeObject(first int) []Value {
 }
 
 // unquote returns a string's escaped content, and whether JSON can hold it as it is.
-func (p *Parser) unquote(quoted []byte) (text []byte, plain bool) {
+func (p *Parser) unquote(decoder *jsontext.Decoder, quoted []byte) (text []byte, plain bool) {
 	text = quoted[1 : len(quoted)-1]
 	if bytes.IndexByte(text, '\\') < 0 && bytes.IndexByte(text, escapeMark[0]) < 0 && utf8.Valid(text) {
 		return p.keep(text), true
 	}
 	text, err := jsontext.AppendUnquote(nil, quoted)
 	if err != nil {
-		p.refuse("a string is not valid UTF-8")
+		p.refuse(decoder, "a string is not valid UTF-8")
 	}
 	if !p.stored {
 		text = appendEscaped(nil, text)
@@ -194,8 +201,9 @@ func (p *Parser) keep(text []byte) []byte {
 	return slices.Clip(p.texts[start:])
 }
 
-func (p *Parser) refuse(detail string) {
+func (p *Parser) refuse(decoder *jsontext.Decoder, detail string) {
 	if p.invalid == nil {
 		p.invalid = &InvalidError{detail}
+		p.invalidOffset, p.invalidPointer = decoder.InputOffset(), decoder.StackPointer()
 	}
 }

@@ -2,8 +2,9 @@ package quarantine
 
 import (
 	"bytes"
-	"strings"
+	"slices"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/stellar/go-stellar-sdk/strkey"
 
@@ -18,53 +19,116 @@ var SecretNames = []string{
 	"recovery_phrase", "passphrase", "credentials", "secret_access_key",
 }
 
+// EnvelopeKeys are the keys of a pushed event that Tidemark itself reads, and so cannot redact.
+var EnvelopeKeys = []string{
+	"contractId", "eventId", "sequence", "timestamp", "type", "payload", "schemaVersion", "network", "ledger",
+}
+
 // Redactor replaces secrets in pushed events with [ledger.Redacted].
 type Redactor struct {
-	names map[string]bool
+	names   map[string]bool // folded
+	longest int
 }
 
 // NewRedactor returns a redactor for [SecretNames] and more. A name matches a
-// whole key, in any letter case and with any separators.
+// key that is the name or whose last words are, in any letter case and with any
+// separators: api_key matches apiKey and stripeApiKey, but not capi_key.
 func NewRedactor(more ...string) Redactor {
 	r := Redactor{names: map[string]bool{}}
-	for _, names := range [][]string{SecretNames, more} {
-		for _, name := range names {
-			r.names[foldName(name)] = true
-		}
+	for _, name := range slices.Concat(SecretNames, more) {
+		folded, _ := fold(nil, nil, []byte(name))
+		r.names[string(folded)], r.longest = true, max(r.longest, len(folded))
 	}
 	return r
 }
 
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
+// fold appends a key's letters and digits to folded, in lower case, and appends
+// to starts where each word but the first begins there. A word begins after a
+// separator or a digit, and at the capital P of dbPassword and DBPassword.
+func fold(folded []byte, starts []int, key []byte) ([]byte, []int) {
+	var previous rune
+	for len(key) > 0 {
+		c, size := utf8.DecodeRune(key)
+		key = key[size:]
+		if unicode.IsLetter(c) || unicode.IsDigit(c) {
+			next, _ := utf8.DecodeRune(key)
+			capital := unicode.IsUpper(c) && (!unicode.IsUpper(previous) || unicode.IsLower(next))
+			if len(folded) > 0 && (capital || !unicode.IsLetter(previous)) {
+				starts = append(starts, len(folded))
+			}
+			folded = utf8.AppendRune(folded, unicode.ToLower(c))
 		}
-		return -1
-	}, name)
+		previous = c
+	}
+	return folded, starts
 }
 
-// Covers reports whether the value of a key is redacted.
-func (r Redactor) Covers(key string) bool { return r.names[foldName(key)] }
+// match reports whether a key is a secret name, or else ends in one. Of an
+// event's outermost keys, the envelope's own never match by their ending, so
+// that the name id leaves eventId alone.
+func (r Redactor) match(key []byte, outermost bool) (whole, ending bool) {
+	folded, starts := fold(make([]byte, 0, 64), make([]int, 0, 8), key)
+	if r.names[string(folded)] {
+		return true, false
+	}
+	for _, start := range starts {
+		if len(folded)-start <= r.longest && r.names[string(folded[start:])] {
+			return false, !outermost || !spellsVersion(key) && !slices.Contains(EnvelopeKeys, string(key))
+		}
+	}
+	return false, false
+}
 
-// Redact changes v in place, at every depth: values under secret names, and
-// Stellar secret seeds inside any string. It returns false if a key itself
+// Covers reports whether the value of one of an event's outermost keys is redacted.
+func (r Redactor) Covers(key string) bool {
+	whole, ending := r.match([]byte(key), true)
+	return whole || ending
+}
+
+// Redact changes an event in place, at every depth: values under secret names,
+// and Stellar secret seeds inside any string. It returns false if a key itself
 // holds a seed, which cannot be replaced without changing the event's shape.
 func (r Redactor) Redact(v *ledger.Value) (clean bool) {
+	pass := redaction{Redactor: r, endings: true}
+	pass.walk(v, true)
+	return !pass.seedInKey
+}
+
+// RedactWholeKeys is [Redactor.Redact] without the keys that only end in a
+// secret name, and reports whether it left any of those. It gives the form of
+// [ledger.Event.WholeKeyFingerprint].
+func (r Redactor) RedactWholeKeys(v *ledger.Value) (clean, left bool) {
+	pass := redaction{Redactor: r}
+	pass.walk(v, true)
+	return !pass.seedInKey, pass.metEnding
+}
+
+// redaction is one pass over an event.
+type redaction struct {
+	Redactor
+	endings              bool // also redact the keys that end in a secret name
+	seedInKey, metEnding bool
+}
+
+func (p *redaction) walk(v *ledger.Value, outermost bool) {
 	if v.Kind() == ledger.String && findSeed(v.Bytes()) >= 0 {
 		v.SetText(Scrub(v.Text()))
 	}
-	clean = true
 	items := v.Items()
 	for i := range items {
 		item := &items[i]
-		if v.Kind() == ledger.Object && r.Covers(string(item.Name())) {
+		var whole, ending bool
+		if v.Kind() == ledger.Object {
+			whole, ending = p.match(item.Name(), outermost)
+			p.metEnding = p.metEnding || ending
+			p.seedInKey = p.seedInKey || findSeed(item.Name()) >= 0
+		}
+		if whole || ending && p.endings {
 			item.SetText(ledger.Redacted)
-		} else if !r.Redact(item) || findSeed(item.Name()) >= 0 {
-			clean = false
+		} else {
+			p.walk(item, false)
 		}
 	}
-	return clean
 }
 
 const seedLength = 56

@@ -103,6 +103,9 @@ func (s *server) resolve(c *call, act func(context.Context, listener.Resolve) (l
 		return err
 	}
 	var request resolveRequest
+	if _, err := new(ledger.Parser).Parse(body); err != nil {
+		return refuse(http.StatusBadRequest, "%s", err)
+	}
 	// A misspelt dryRun must not turn into the real thing.
 	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil || !request.choosesOneWay() {
 		return refuse(http.StatusBadRequest,

@@ -19,9 +19,16 @@ var (
 // SplitBatch finds each event's bytes in {"events": […]} and does not judge
 // them, so that one bad event does not fail the others.
 func SplitBatch(body []byte) ([][]byte, error) {
+	body = bytes.TrimPrefix(body, byteOrderMark)
 	events, err := split(body)
 	if errors.Is(err, errNoBatch) {
-		return split(flatten(body))
+		body = flatten(body)
+		events, err = split(body)
+	}
+	if errors.Is(err, errNoBatch) {
+		if _, syntax := jsontext.NewDecoder(bytes.NewBuffer(body), ledger.Lenient...).ReadValue(); syntax != nil {
+			return nil, fmt.Errorf("%w; %w", ledger.NotJSON(body, syntax), errNoBatch)
+		}
 	}
 	return events, err
 }

@@ -32,6 +32,7 @@ func FuzzSplitBatch(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		got, err := push.SplitBatch(body)
+		body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 		if !json.Valid(body) && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) >= 128 {
 			return // what lies that deep is not read, and its event is refused
 		}

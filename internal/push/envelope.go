@@ -3,8 +3,11 @@
 package push
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +35,9 @@ type Door struct {
 	Redactor quarantine.Redactor
 }
 
+// byteOrderMark begins the files of some Windows tools. RFC 8259 lets a parser ignore it.
+var byteOrderMark = []byte("\uFEFF")
+
 var parsers = sync.Pool{New: func() any { return new(ledger.Parser) }}
 
 // Admit reads one event. No part of the item holds a secret, valid or not.
@@ -51,6 +57,7 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 		defer parsers.Put(parser)
 		parser.Reset()
 	}
+	body = bytes.TrimPrefix(body, byteOrderMark)
 	event, err := parser.Parse(body)
 	if event == nil {
 		_, err = parser.Parse(flatten(body)) // it may be sound JSON, and only too deep for the decoder
@@ -63,7 +70,12 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 	}
 
 	problem := readEnvelope(event, item)
-	if !d.Redactor.Redact(event) {
+	clean, left := d.Redactor.RedactWholeKeys(event)
+	if left {
+		item.WholeKeyFingerprint = sha256.Sum256(event.Append(make([]byte, 0, len(body))))
+		clean = d.Redactor.Redact(event)
+	}
+	if !clean {
 		return unread("a key holds a secret seed")
 	}
 	if item.SetPayload(event.Append(make([]byte, 0, len(body)))); len(item.Payload) > 2*len(body)+maxGrowth {
@@ -87,7 +99,7 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 }
 
 // EnvelopeKeys are the keys that Tidemark itself reads, and so cannot redact.
-var EnvelopeKeys = []string{"contractId", "eventId", "sequence", "timestamp", "type", "payload", "schemaVersion", "network", "ledger"}
+var EnvelopeKeys = quarantine.EnvelopeKeys
 
 // The contract's part ends at the first colon and the sequence begins after the
 // last, so only the contract's colons need escaping for an id to be unambiguous.
@@ -112,11 +124,14 @@ func readEnvelope(event *ledger.Value, item *commit.Item) error {
 	if item.Type, err = name(event, "type"); err != nil {
 		return err
 	}
-	if _, err := count(event, "timestamp"); err != nil && new(time.Time).UnmarshalText(event.Get("timestamp").Bytes()) != nil {
-		return errors.New("timestamp must be an RFC 3339 time, or a whole number since the Unix epoch")
+	if err := checkTimestamp(event); err != nil {
+		return err
 	}
-	if event.Get("payload").Kind() != ledger.Object {
-		return errors.New("payload must be an object")
+	if payload := event.Get("payload"); payload.Kind() != ledger.Object {
+		return fmt.Errorf("payload must be an object%s", misfit(payload, ledger.Object))
+	}
+	if version := event.Get("schemaVersion"); version.Kind() == ledger.String {
+		return fmt.Errorf("schemaVersion must be a whole number from 1, or absent%s", misfit(version, ledger.Number))
 	}
 	if event.Get("ledger") != nil {
 		_, err = count(event, "ledger")
@@ -128,7 +143,8 @@ func name(event *ledger.Value, key string) (string, error) {
 	text := event.Get(key).Text()
 	unfit := func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }
 	if event.Get(key).Kind() != ledger.String || strings.TrimSpace(text) == "" || len(text) > maxName || strings.ContainsFunc(text, unfit) {
-		return "", fmt.Errorf("%s must be a text of 1 to %d bytes without control characters", key, maxName)
+		return "", fmt.Errorf("%s must be a text of 1 to %d bytes without control characters%s",
+			key, maxName, misfit(event.Get(key), ledger.String))
 	}
 	if quarantine.HasSeed(text) {
 		return "", fmt.Errorf("%s holds a secret seed", key)
@@ -139,7 +155,51 @@ func name(event *ledger.Value, key string) (string, error) {
 func count(event *ledger.Value, key string) (int64, error) {
 	n, whole := event.Get(key).Int()
 	if event.Get(key).Kind() != ledger.Number || !whole || n < 0 {
-		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1", key)
+		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1%s", key, misfit(event.Get(key), ledger.Number))
 	}
 	return n, nil
+}
+
+// rfc3339 divides a time into its date, hour and minute, second, fraction and
+// offset. The RFC allows what Go's parser does not: a space or a small t after
+// the date, a small z, and a leap second.
+var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d?:\d\d):(\d\d)([.,]\d+)?([Zz]|[+-]\d\d:\d\d)?$`)
+
+// checkTimestamp only checks: the time is stored as it was sent.
+func checkTimestamp(event *ledger.Value) error {
+	const must = "timestamp must be an RFC 3339 time such as 2026-01-15T10:30:00Z, or a whole number since the Unix epoch"
+	value := event.Get("timestamp")
+	if _, err := count(event, "timestamp"); err == nil {
+		return nil
+	}
+	parts := rfc3339.FindStringSubmatch(value.Text())
+	if parts == nil {
+		return errors.New(must + misfit(value, ledger.Number))
+	}
+	date, minute, second, offset := parts[1], parts[2], parts[3], strings.ToUpper(parts[5])
+	if offset == "" {
+		return errors.New(must + "; it has no time zone, so add Z or an offset such as +01:00")
+	}
+	if second == "60" {
+		second = "59"
+	}
+	if _, err := time.Parse(time.RFC3339, date+"T"+minute+":"+second+offset); err != nil {
+		return errors.New(must + "; there is no such date or time")
+	}
+	return nil
+}
+
+// misfit ends a refusal with its cause, where the value would look right to its sender.
+func misfit(v *ledger.Value, want ledger.Kind) string {
+	_, whole := v.Int()
+	switch kind := v.Kind(); {
+	case kind == ledger.Absent:
+		return "; it is missing"
+	case kind == ledger.String && want == ledger.Number && whole,
+		kind == ledger.String && want == ledger.Object && bytes.HasPrefix(v.Bytes(), []byte("{")):
+		return "; it is a string, so send it without the quotes"
+	case kind == ledger.Number && want == ledger.String:
+		return "; it is a number, so put it in quotes"
+	}
+	return ""
 }

@@ -97,7 +97,7 @@ func FuzzAdmit(f *testing.F) {
 			return
 		}
 		var spaced bytes.Buffer
-		if err := json.Indent(&spaced, []byte(body), "", " "); err != nil {
+		if err := json.Indent(&spaced, []byte(strings.TrimPrefix(body, "\uFEFF")), "", " "); err != nil {
 			t.Fatalf("a body that is not JSON was admitted: %v", err)
 		}
 		again := admit(t, spaced.String())
