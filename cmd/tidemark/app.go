@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -29,24 +30,25 @@ type app struct {
 	screen *terminal.Screen
 	log    zerolog.Logger
 
-	began   bool            // the command line was understood
-	typed   map[string]bool // the flags on it
-	daemon  bool
-	closers []func()
+	began    bool                      // the command line was understood
+	typed    map[string]bool           // the flags on it
+	settings map[string]config.Setting // the flags that the environment or the file gave
+	endless  atomic.Bool               // the command runs until it is stopped, so a signal is no failure
+	daemon   bool                      // the daemon has started, and its last words belong in the log
+	closers  []func()
 }
 
 // configure settles each flag: as typed, else from the environment, else from the file.
 func (a *app) configure(command *cobra.Command) (err error) {
-	a.began, a.typed = true, map[string]bool{}
+	a.began, a.typed, a.settings = true, map[string]bool{}, map[string]config.Setting{}
 	command.Flags().Visit(func(flag *pflag.Flag) { a.typed[flag.Name] = true })
-	if err := fillFlags(command.Flags(), fromEnvironment); err != nil {
+	if err := a.fillFlags(command.Flags(), config.FromEnvironment); err != nil {
 		return fault.Usage("%w", err)
 	}
 	if a.file, err = config.Load(a.configPath); err != nil {
 		return fault.Usage("%w", err)
 	}
-	inFile := a.file.Flags()
-	if err := fillFlags(command.Flags(), func(flag string) (string, string, error) { return inFile[flag], flag, nil }); err != nil {
+	if err := a.fillFlags(command.Flags(), a.file.Setting); err != nil {
 		return fault.Usage("%w", err)
 	}
 	if a.log, err = a.screen.Logger(a.logLevel, a.logFormat); err != nil {
@@ -71,11 +73,13 @@ func (a *app) close() {
 func (a *app) listenerConfig() (listener.Config, error) {
 	c, err := a.file.Listener(a.Overrides)
 	if err != nil {
-		return c, fault.Usage("%w", err)
+		return c, a.blameSetting(err)
 	}
 	c.Schema, c.Logger, c.Actor = a.schema, a.log, actor()
-	_, err = listener.New(nil, c)
-	return c, err
+	if _, err := listener.New(nil, c); err != nil {
+		return c, a.blameSetting(err)
+	}
+	return c, nil
 }
 
 // open returns a listener on a database that has this build's schema.
@@ -93,7 +97,7 @@ func (a *app) connect(ctx context.Context, need databaseNeed) (*listener.Listene
 	if err != nil {
 		return nil, err
 	}
-	pool, err := a.pool(ctx, need, len(c.Streams))
+	pool, err := a.pool(ctx, need)
 	if err != nil {
 		return nil, err
 	}

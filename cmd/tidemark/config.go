@@ -7,14 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/listener"
 )
 
 func (a *app) configCommand() *cobra.Command {
 	return parent("config", "Check the configuration", &cobra.Command{
-		Use:     "check",
-		Short:   "Check the file, and try the database, each SQL projection and each endpoint",
+		Use:   "check",
+		Short: "Check the file, and try the database, each SQL projection and each endpoint",
+		Long: "Check the file, and try the database, each SQL projection and each endpoint. It also says\n" +
+			"whether this configuration could take over each stored stream. It never migrates.",
 		Example: "  tidemark config check --config tidemark.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.checkConfig(command.Context()) },
@@ -23,7 +24,7 @@ func (a *app) configCommand() *cobra.Command {
 
 func (a *app) checkConfig(ctx context.Context) error {
 	if _, err := a.file.Keyring(); err != nil {
-		return fault.Usage("%w", err)
+		return a.blameSetting(err)
 	}
 	l, err := a.connect(ctx, createDatabase)
 	if err != nil {

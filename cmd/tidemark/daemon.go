@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -33,7 +33,7 @@ type daemon struct {
 	listener    *listener.Listener
 	keys        *access.Keyring
 	socket      net.Listener
-	certificate *tls.Certificate
+	certificate api.Certificate
 }
 
 func (d *daemon) addFlags(command *cobra.Command) {
@@ -42,16 +42,14 @@ func (d *daemon) addFlags(command *cobra.Command) {
 	command.Flags().StringVar(&d.tlsKey, "tls-key", "", "PEM `file` with its key")
 }
 
-func (d *daemon) listen() (err error) {
+func (d *daemon) listen(log zerolog.Logger) (err error) {
 	if d.address == noAddress || d.address == "" {
 		return nil
 	}
 	if d.tlsCert != "" || d.tlsKey != "" {
-		certificate, err := tls.LoadX509KeyPair(d.tlsCert, d.tlsKey)
-		if err != nil {
+		if d.certificate, err = api.LoadCertificate(d.tlsCert, d.tlsKey, log); err != nil {
 			return fault.Usage("--tls-cert and --tls-key take a certificate and its key in PEM files: %w", err)
 		}
-		d.certificate = &certificate
 	}
 	d.socket, err = net.Listen("tcp", d.address)
 	switch {

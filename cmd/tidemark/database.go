@@ -3,16 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
+	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tidemark/tidemark/internal/embedded"
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/postgres"
 )
 
 // databaseNeed says what to do when there is no URL and no embedded database yet.
@@ -28,9 +29,13 @@ func (a *app) embeddedDir() string { return cmp.Or(a.dataDir, embedded.DefaultDi
 // demoDir keeps the demo's invented money apart from real rows.
 func (a *app) demoDir() string { return filepath.Clean(a.embeddedDir()) + "-demo" }
 
-func (a *app) pool(ctx context.Context, need databaseNeed, streams int) (*pgxpool.Pool, error) {
+func (a *app) pool(ctx context.Context, need databaseNeed) (*pgxpool.Pool, error) {
 	if a.databaseURL != "" {
-		return a.dial(ctx, a.databaseURL, streams)
+		return a.dial(ctx, a.databaseURL, a.settings["database-url"].Reread)
+	}
+	if name := strayDatabaseVariable(); name != "" { // its owner would not look for the data in an embedded database
+		return nil, fault.Usage("%s is set, but Tidemark reads TIDEMARK_DATABASE_URL; set that, "+
+			"or unset %[1]s to use the embedded database", name)
 	}
 	if a.requireDatabase {
 		return nil, fault.Usage("--database-url (or TIDEMARK_DATABASE_URL) is required here, since the embedded database is turned off")
@@ -49,7 +54,7 @@ func (a *app) pool(ctx context.Context, need databaseNeed, streams int) (*pgxpoo
 	if need == createDatabase {
 		a.log.Info().Str("dir", dir).Str("url", url).Msg("no database URL was given, so the data is in a private embedded Postgres")
 	}
-	return a.dial(ctx, url, streams)
+	return a.dial(ctx, url, nil)
 }
 
 func (a *app) openEmbedded(ctx context.Context, dir string) (url string, err error) {
@@ -65,31 +70,27 @@ func (a *app) openEmbedded(ctx context.Context, dir string) (url string, err err
 	return server.URL(), nil
 }
 
-// dial makes a pool, which connects at its first use. What the URL sets stands.
-func (a *app) dial(ctx context.Context, url string, streams int) (*pgxpool.Pool, error) {
-	const takes = "--database-url takes a URL such as postgres://user:password@host:5432/database, with special characters percent-encoded"
-	c, err := pgxpool.ParseConfig(url)
-	if err != nil { // its text may hold the password
-		if cause := errors.Unwrap(err); cause != nil && strings.Contains(err.Error(), "failed to configure TLS") {
-			return nil, fault.Usage("--database-url: %w", cause)
+// dial makes a pool, which connects at its first use.
+func (a *app) dial(ctx context.Context, url string, reread func() (string, error)) (*pgxpool.Pool, error) {
+	pool, err := postgres.Open(ctx, url, reread, a.log)
+	if err != nil {
+		return nil, fault.Usage("--database-url %w", err)
+	}
+	a.closers = append(a.closers, pool.Close)
+	return pool, nil
+}
+
+// databaseVariable matches the names that are easily taken for TIDEMARK_DATABASE_URL.
+var databaseVariable = regexp.MustCompile(`(?i)^(` +
+	`(TIDEMARK_)?(DATABASE|DB|POSTGRES|POSTGRESQL|PG)_?(URL|URI|DSN)|TIDEMARK_(DATABASE|DB|DSN)` +
+	`)(_FILE)?$`)
+
+// strayDatabaseVariable returns the name of such a variable that is set, if any.
+func strayDatabaseVariable() string {
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		if name, value, _ := strings.Cut(entry, "="); value != "" && databaseVariable.MatchString(name) {
+			return name
 		}
-		return nil, fault.Usage(takes)
 	}
-	// A password with a bare slash ends up in the database's name, which errors show.
-	if _, address, ok := strings.Cut(url, "://"); ok && strings.Contains(c.ConnConfig.Database, "@") && strings.Index(address, "/") < strings.Index(address, "@") {
-		return nil, fault.Usage(takes)
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		c.MaxConns = int32(8 + 3*streams)
-	}
-	if !strings.Contains(url, "default_query_exec_mode") { // named statements do not survive a transaction pooler
-		c.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	}
-	c.ConnConfig.ConnectTimeout = cmp.Or(c.ConnConfig.ConnectTimeout, 5*time.Second)
-	c.ConnConfig.RuntimeParams["application_name"] = cmp.Or(c.ConnConfig.RuntimeParams["application_name"], "tidemark")
-	pool, err := pgxpool.NewWithConfig(ctx, c)
-	if err == nil {
-		a.closers = append(a.closers, pool.Close)
-	}
-	return pool, err
+	return ""
 }

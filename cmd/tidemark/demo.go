@@ -30,13 +30,14 @@ func (a *app) demoCommand() *cobra.Command {
 		Example: "  tidemark demo",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			a.endless.Store(true)
 			if a.typed["database-url"] {
 				return fault.Usage("the demo keeps its invented operations out of your database; leave out --database-url")
 			}
-			err := d.listen()
+			err := d.listen(a.log)
 			if err != nil && d.address == defaultAddress {
 				d.address = "127.0.0.1:0"
-				err = d.listen()
+				err = d.listen(a.log)
 			}
 			if err != nil {
 				return err
@@ -53,7 +54,7 @@ func (a *app) demo(ctx context.Context, d daemon) error {
 	if err != nil {
 		return err
 	}
-	pool, err := a.dial(ctx, databaseURL, 1)
+	pool, err := a.dial(ctx, databaseURL, nil)
 	if err != nil {
 		return err
 	}

@@ -68,28 +68,22 @@ func addRange(command *cobra.Command, start, end *listener.Position) {
 	command.Flags().Var(textFlag{end, "position"}, "end-cursor", "end with a paging token, ledger:N or now")
 }
 
-// fillFlags gives each flag that was not typed the value that source has for it.
-func fillFlags(flags *pflag.FlagSet, source func(flag string) (value, origin string, err error)) (err error) {
+// fillFlags gives each flag that has no value yet the one that source has for it.
+func (a *app) fillFlags(flags *pflag.FlagSet, source func(flag string) (config.Setting, error)) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		// TIDEMARK_VERSION is common in deployments, and means something else there.
 		if flag.Changed || err != nil || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
-		var value, origin string
-		if value, origin, err = source(flag.Name); err == nil && value != "" {
-			flag.Changed = true
-			if err = flag.Value.Set(value); err != nil {
-				err = fmt.Errorf("%s: %w", origin, err)
+		var setting config.Setting
+		if setting, err = source(flag.Name); err == nil && setting.Value != "" {
+			flag.Changed, a.settings[flag.Name] = true, setting
+			if err = flag.Value.Set(setting.Value); err != nil {
+				err = fmt.Errorf("%s: %w", setting.Origin, err)
 			}
 		}
 	})
 	return err
-}
-
-func fromEnvironment(flag string) (value, name string, err error) {
-	name = "TIDEMARK_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-	value, err = config.Env(name)
-	return value, name, err
 }
 
 // textFlag is a flag for any type that can be read from text.

@@ -40,33 +40,51 @@ type mismatchError struct{ error }
 func mismatches(format string, args ...any) error { return mismatchError{fmt.Errorf(format, args...)} }
 
 func main() {
+	abortOnCrash()
+	if os.Getpid() == 1 {
+		os.Exit(runAsChild())
+	}
+	a := &app{out: os.Stdout, screen: terminal.NewScreen(os.Stderr)}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() {
 		stop() // a second signal ends the process at once
-		time.AfterFunc(stopWithin, func() { os.Exit(exitDone) })
+		time.AfterFunc(stopWithin, func() { os.Exit(a.stopped()) })
 	})
-	os.Exit(execute(ctx, os.Args[1:]))
+	os.Exit(a.execute(ctx, os.Args[1:]))
 }
 
-func execute(ctx context.Context, args []string) int {
-	a := &app{out: os.Stdout, screen: terminal.NewScreen(os.Stderr)}
+// stopped returns the exit code after a signal. That is the way to end a
+// daemon, but any other command has not done what it was asked.
+func (a *app) stopped() int {
+	if a.endless.Load() {
+		return exitDone
+	}
+	fmt.Fprintln(os.Stderr, "tidemark: interrupted before the end; what was committed stays, and it can be run again")
+	return exitFailed
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.commands()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	interrupted := ctx.Err() != nil
 	a.close()
 	switch {
+	case interrupted:
+		return a.stopped()
 	case err == nil:
 		return exitDone
-	case ctx.Err() != nil:
-		a.complain("interrupted; nothing is half done, and the command can be run again")
-		return exitDone
 	case !a.began && !fault.IsUsage(err): // cobra refused the words themselves
-		err = fault.Usage("%w; see `%s --help`", err, command.CommandPath())
+		err = explainRefusal(command, err)
 	}
 	if errors.As(err, new(*pgconn.ConnectError)) && !fault.IsUsage(err) {
 		err = fmt.Errorf("%w\ncheck --database-url, and that Postgres is running", err)
 	}
-	a.complain(err.Error())
+	if fault.IsHalt(err) { // its flags are a remedy to type, and not to blame
+		a.complain(err.Error())
+	} else {
+		a.complain(a.nameOrigins(err.Error()))
+	}
 
 	switch {
 	case fault.IsUsage(err) || errors.Is(err, ledger.ErrNoStream) || errors.Is(err, listener.ErrNoEntry):
@@ -98,7 +116,7 @@ func (a *app) commands() *cobra.Command {
 			"Every flag is also TIDEMARK_<FLAG> in the environment, or TIDEMARK_<FLAG>_FILE\n" +
 			"to read it from a file. Flags beat the environment, which beats --config.",
 		Example: "  tidemark demo\n  tidemark run --network testnet\n  tidemark status",
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version: version(), SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.configure(command) },
 	}
 	a.addGlobalFlags(root.PersistentFlags())
@@ -126,6 +144,7 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 		_ = command.Usage() // the error below is what counts
 		return fault.Usage("`%s` needs one of its commands", command.CommandPath())
 	}}
+	command.FParseErrWhitelist.UnknownFlags = true // they belong to the command whose name was mistyped
 	command.AddCommand(children...)
 	return command
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/internal/access"
-	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -28,6 +27,7 @@ func (a *app) runCommand() *cobra.Command {
 			"  tidemark run --config tidemark.yaml --start-cursor ledger:57500000 --end-cursor ledger:57500100",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			a.endless.Store(options.End.IsZero())
 			options.Stream, options.Reason = a.Stream, a.reason
 			if !options.End.IsZero() && !a.typed["listen"] { // an address from the file or the environment is the daemon's
 				d.address = noAddress
@@ -36,7 +36,8 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	addRange(command, &options.Start, &options.End)
-	command.Flags().BoolVar(&options.AcceptGap, "accept-gap", false, "skip history that is missing, or that --start-cursor jumps over")
+	command.Flags().BoolVar(&options.AcceptGap, "accept-gap", false,
+		"skip the history before --start-cursor, which must be ledger:N or a paging token")
 	a.addReason(command)
 	d.addFlags(command)
 	return command
@@ -44,7 +45,7 @@ func (a *app) runCommand() *cobra.Command {
 
 func (a *app) run(ctx context.Context, d daemon, options listener.RunOptions) (err error) {
 	if d.keys, err = a.file.Keyring(); err != nil {
-		return fault.Usage("%w", err)
+		return a.blameSetting(err)
 	}
 	c, err := a.listenerConfig()
 	if err != nil {
@@ -54,10 +55,10 @@ func (a *app) run(ctx context.Context, d daemon, options listener.RunOptions) (e
 	if err := options.Validate(c); err != nil {
 		return err
 	}
-	if err := d.listen(); err != nil {
+	if err := d.listen(a.log); err != nil {
 		return err
 	}
-	pool, err := a.pool(ctx, createDatabase, len(c.Streams))
+	pool, err := a.pool(ctx, createDatabase)
 	if err != nil {
 		return err
 	}

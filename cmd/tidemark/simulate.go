@@ -30,11 +30,17 @@ func (a *app) simulateCommand() *cobra.Command {
 		Example: "  tidemark simulate --listen 127.0.0.1:8000 &\n  tidemark run --horizon-url http://127.0.0.1:8000 --start-cursor oldest",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			a.endless.Store(true)
 			var known bool
-			if options.Shape, known = shapes[shape]; !known || interval <= 0 || d.address == noAddress {
-				return fault.Usage("--shape takes small, mainnet or sparse, --interval a positive duration, and --listen an address")
+			switch options.Shape, known = shapes[shape]; {
+			case !known:
+				return fault.Usage("--shape takes small, mainnet or sparse")
+			case interval <= 0:
+				return fault.Usage("--interval takes a positive duration")
+			case d.address == noAddress || d.address == "":
+				return fault.Usage("--listen takes host:port")
 			}
-			if err := d.listen(); err != nil {
+			if err := d.listen(a.log); err != nil {
 				return err
 			}
 			ctx, chain := command.Context(), simulator.NewChain(options)

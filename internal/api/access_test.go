@@ -64,7 +64,8 @@ func TestServeSpeaksOnlyTLSWithACertificate(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- api.Serve(ctx, socket, s.handler, &lender.TLS.Certificates[0], zerolog.Nop()) }()
+	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &lender.TLS.Certificates[0], nil }
+	go func() { served <- api.Serve(ctx, socket, s.handler, certificate, zerolog.Nop()) }()
 
 	for scheme, want := range map[string]int{"https": http.StatusOK, "http": http.StatusBadRequest} {
 		response, err := lender.Client().Get(scheme + "://" + socket.Addr().String() + "/healthz")

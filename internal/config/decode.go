@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -22,16 +21,20 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--config %s: %w", path, err)
 	}
-	f, err := Parse(text)
+	places := map[string]place{}
+	f, err := parse(text, places)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	f.dir = filepath.Dir(path)
+	f.name, f.places = path, places
 	return f, nil
 }
 
 // Parse reads the text of a configuration file.
-func Parse(text string) (*File, error) {
+func Parse(text string) (*File, error) { return parse(text, map[string]place{}) }
+
+// parse also fills places with where each key stands.
+func parse(text string, places map[string]place) (*File, error) {
 	f, found := new(File), false
 	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
@@ -48,7 +51,7 @@ func Parse(text string) (*File, error) {
 			return nil, fmt.Errorf("line %d: a second YAML document begins; join the two", root.Line)
 		}
 		found = true
-		if err := (&decoder{budget: maxValues}).decode(root, reflect.ValueOf(f).Elem(), ""); err != nil {
+		if err := (&decoder{maxValues, places}).decode(root, reflect.ValueOf(f).Elem(), ""); err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +83,10 @@ const (
 // decoder walks the file beside its Go type, because the YAML library's errors
 // name Go types where an operator needs the key's path and what it takes.
 // No error repeats a value, which could be a secret.
-type decoder struct{ budget int }
+type decoder struct {
+	budget int
+	places map[string]place
+}
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error {
 	if d.budget--; d.budget < 0 {
@@ -89,6 +95,7 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error
 	if node.Kind == yaml.AliasNode {
 		return d.decode(node.Alias, into, path)
 	}
+	d.places[path] = place{node.Line, node.Value}
 	_, custom := into.Addr().Interface().(yaml.Unmarshaler)
 	_, fromText := into.Addr().Interface().(encoding.TextUnmarshaler)
 	var err error

@@ -35,7 +35,8 @@ type File struct {
 	Streams    []stream `yaml:"streams"`
 	Push       push     `yaml:"push"`
 
-	dir string // against which relative paths are resolved
+	name   string           // its path; relative paths start at its directory
+	places map[string]place // by the path of each key
 }
 
 // Flags returns the file's values for the flags that it can set.

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -60,12 +61,22 @@ func Env(name string) (string, error) {
 	if value := os.Getenv(name); value != "" || path == "" {
 		return value, nil
 	}
+	if text, ok := piped.Load(path); ok {
+		return text.(string), nil
+	}
 	text, err := readText(path)
 	if err != nil {
 		return "", fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	return strings.TrimSpace(text), nil
+	text = strings.TrimSpace(text)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		piped.Store(path, text)
+	}
+	return text, nil
 }
+
+// piped keeps what [Env] has read from each pipe or terminal, where a second read would block or find nothing.
+var piped sync.Map
 
 var reference = regexp.MustCompile(`\$\{(\w+)\}`)
 
@@ -91,7 +102,7 @@ func (f *File) path(name string) string {
 	if name == "" || filepath.IsAbs(name) {
 		return name
 	}
-	return filepath.Join(f.dir, name)
+	return filepath.Join(filepath.Dir(f.name), name)
 }
 
 // textOrFile returns a key's text, or that of the file which its _file twin names.
