@@ -7,6 +7,8 @@ services:
     image: ${POSTGRES_IMAGE:-postgres:17}
     restart: unless-stopped
     environment:
+      # From Postgres 18 on, the image has another default, and refuses a volume here without this.
+      PGDATA: /var/lib/postgresql/data
       POSTGRES_USER: tidemark
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-tidemark}
     ports: ["127.0.0.1:${POSTGRES_PORT:-5432}:5432"]

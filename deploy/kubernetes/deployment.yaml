@@ -5,6 +5,7 @@ metadata:
 spec:
   replicas: 2
   minReadySeconds: 10
+  progressDeadlineSeconds: 4200 # the startup probe's hour, and ten minutes to place the pod and pull its image
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
