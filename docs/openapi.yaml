@@ -322,7 +322,7 @@ components:
         contractId: &name {type: string, minLength: 1, maxLength: 256}
         eventId: *name
         sequence: &count {type: integer, format: int64, minimum: 0}
-        timestamp: {description: "An RFC 3339 time, or a whole number since the Unix epoch", oneOf: [*text, *count]}
+        timestamp: {description: "An RFC 3339 time, with a T or a space, or a whole number since the Unix epoch", oneOf: [*text, *count]}
         type: *name
         payload: {type: object}
         schemaVersion: {type: integer, format: int64, minimum: 1, default: 1}
