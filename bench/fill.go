@@ -31,9 +31,9 @@ const (
 	copyTransfers = `
 		insert into tidemark.transfers (
 			stream_name, operation_id, leg, from_account, to_account, to_muxed_id, asset, amount,
-			memo_type, memo, memo_bytes, type, kind, transaction_hash, closed_at)
+			memo_type, memo, memo_bytes, type, kind, transaction_hash, closed_at, paging_token, sent_asset, sent_amount)
 		select stream_name, ` + copiedID + `, leg, from_account, to_account, to_muxed_id, asset, amount,
-			memo_type, memo, memo_bytes, type, kind, ` + copiedHash + `, closed_at
+			memo_type, memo, memo_bytes, type, kind, ` + copiedHash + `, closed_at, paging_token - $1, sent_asset, sent_amount
 		from bench.seed_transfers`
 
 	copyCalls = `

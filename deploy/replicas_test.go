@@ -15,7 +15,8 @@ import (
 
 // How soon a standby is promised to take over.
 const (
-	afterDeath  = 3 * time.Second
+	afterStop   = 3 * time.Second
+	afterDeath  = 10 * time.Second
 	afterFreeze = 15 * time.Second
 )
 
@@ -47,13 +48,13 @@ func (p pair) settle() (leading, standby string) {
 	}
 	p.Await("a leader and a standby", func() bool {
 		leading = p.leader()
-		return leading != "" && p.Count(`tidemark.stream_candidates where expires_at > now()`) == 2
+		return leading != "" && p.Count(`tidemark.heartbeats where expires_at > now()`) == 2
 	})
 	return leading, map[string]string{"a": "b", "b": "a"}[leading]
 }
 
 func (p pair) leader() string {
-	return strings.Join(p.Rows(`select split_part(holder, '/', 1) from tidemark.stream_leases where expires_at > now()`), "")
+	return strings.Join(p.Rows(`select split_part(holder, '/', 1) from tidemark.stream_leaders join tidemark.heartbeats using (holder) where expires_at > now()`), "")
 }
 
 // takeover times a fault from before it is ordered until the standby holds the
@@ -92,7 +93,7 @@ func TestStandbyTakesOver(t *testing.T) {
 		promise  time.Duration
 		do, undo []string
 	}{
-		{"stop", afterDeath, []string{"stop"}, []string{"start"}},
+		{"stop", afterStop, []string{"stop"}, []string{"start"}},
 		{"kill", afterDeath, []string{"kill"}, []string{"start"}},
 		{"pause", afterFreeze, []string{"pause"}, []string{"unpause"}},
 		{"disconnect", afterFreeze, []string{"network", "disconnect", p.network}, []string{"network", "connect", p.network}},

@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -44,6 +46,17 @@ func (b *Batch) Changed() bool { return b.Cursor != b.locked }
 type Row struct {
 	*Event
 	FeedPosition int64
+	feedDigest   int64
+}
+
+// Append gives an event the next place in the feed. The feed's digest takes the
+// event in, so that a resume token stands for all the history before it.
+func (b *Batch) Append(e *Event) Row {
+	link := binary.BigEndian.AppendUint64(make([]byte, 0, 128), uint64(b.Cursor.FeedDigest))
+	digest := sha256.Sum256(append(append(link, e.Fingerprint[:]...), e.OperationID...))
+	b.Cursor.FeedPosition++
+	b.Cursor.FeedDigest = int64(binary.BigEndian.Uint64(digest[:]))
+	return Row{e, b.Cursor.FeedPosition, b.Cursor.FeedDigest}
 }
 
 func (r Row) status() Outcome {
@@ -56,11 +69,12 @@ func (r Row) status() Outcome {
 // Insert stores events that [Batch.Judge] found new.
 func (b *Batch) Insert(ctx context.Context, rows []Row) error {
 	const target = `tidemark.horizon_events
-		(stream_name, operation_id, paging_token, schema_version, feed_position, type, status, contract_id, fingerprint, payload)`
+		(stream_name, operation_id, paging_token, schema_version, feed_position, feed_digest, type, status, contract_id,
+		 fingerprint, payload)`
 	return Copy(ctx, b.Tx, target, rows, func(out *Rows, r Row) {
-		out.Row(10).Text(b.Cursor.Stream).Text(r.OperationID).Bigint(r.PagingToken).Bigint(r.SchemaVersion).
-			BigintOrNull(r.FeedPosition).Text(r.Type).Text(string(r.status())).TextOrNull(r.ContractID).
-			Bytes(r.Fingerprint[:]).Bytes(r.Payload)
+		out.Row(11).Text(b.Cursor.Stream).Text(r.OperationID).Bigint(r.PagingToken).Bigint(r.SchemaVersion).
+			BigintOrNull(r.FeedPosition).BigintOrNull(r.feedDigest).Text(r.Type).Text(string(r.status())).
+			TextOrNull(r.ContractID).Bytes(r.Fingerprint[:]).Bytes(r.Payload)
 	})
 }
 
@@ -68,15 +82,16 @@ func (b *Batch) Insert(ctx context.Context, rows []Row) error {
 // the feed.
 func (b *Batch) Restate(ctx context.Context, rows []Row, status Outcome) error {
 	const update = `
-		update tidemark.horizon_events e set status = $2, feed_position = nullif(d.position, 0), recorded_at = now()
-		from unnest($3::text[], $4::bigint[]) d (id, position),
+		update tidemark.horizon_events e
+		set status = $2, feed_position = nullif(d.position, 0), feed_digest = nullif(d.digest, 0), recorded_at = now()
+		from unnest($3::text[], $4::bigint[], $5::bigint[]) d (id, position, digest),
 		     lateral (select ctid from tidemark.horizon_events where stream_name = $1 and operation_id = d.id limit 1) found
 		where e.ctid = found.ctid and e.status = 'quarantined'`
-	ids, positions := make([]string, len(rows)), make([]int64, len(rows))
+	ids, positions, digests := make([]string, len(rows)), make([]int64, len(rows)), make([]int64, len(rows))
 	for i, r := range rows {
-		ids[i], positions[i] = r.OperationID, r.FeedPosition
+		ids[i], positions[i], digests[i] = r.OperationID, r.FeedPosition, r.feedDigest
 	}
-	changed, err := b.Exec(ctx, update, b.Cursor.Stream, status, ids, positions)
+	changed, err := b.Exec(ctx, update, b.Cursor.Stream, status, ids, positions, digests)
 	if err == nil && changed != int64(len(rows)) {
 		return fmt.Errorf("only %d of %d events are quarantined in the ledger", changed, len(rows))
 	}
@@ -98,7 +113,8 @@ func (b *Batch) Save(ctx context.Context, first *pgx.Batch) error {
 	const update = `
 		update tidemark.horizon_cursors
 		set paging_token = $2, anchor_token = $3, anchor_hash = $4, anchor_closed_at = $5, ledger = $6, ledger_closed_at = $7,
-		    start_token = $8, network = $9, feed_position = $10, updated_at = now()
+		    ledger_hash = $8, start_token = $9, starts_at_oldest = $10, network = $11, feed_position = $12,
+		    feed_digest = $13, updated_at = now()
 		where stream_name = $1`
 	if first == nil {
 		first = new(pgx.Batch)
@@ -106,7 +122,8 @@ func (b *Batch) Save(ctx context.Context, first *pgx.Batch) error {
 	c := &b.Cursor
 	if b.Changed() {
 		first.Queue(update, c.Stream, c.Token, c.Anchor.Token, c.Anchor.TransactionHash, zeronull.Timestamptz(c.Anchor.ClosedAt),
-			c.Ledger, zeronull.Timestamptz(c.LedgerClosedAt), c.Start, c.Network, c.FeedPosition)
+			c.Ledger, zeronull.Timestamptz(c.LedgerClosedAt), c.LedgerHash, c.Start, c.StartsAtOldest, c.Network,
+			c.FeedPosition, c.FeedDigest)
 	}
 	if c.FeedPosition > b.locked.FeedPosition {
 		first.Queue(`select pg_notify($1, $2)`, b.schema+"_feed", c.Stream)

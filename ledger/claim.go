@@ -43,9 +43,8 @@ func Claim(ctx context.Context, tx Tx, stream string, e Event) (Outcome, error) 
 		return verdict.Outcome, nil
 	}
 
-	b.Cursor.FeedPosition++
 	b.Cursor.Advance(Position{Token: e.PagingToken})
-	if err := b.Insert(ctx, []Row{{&e, b.Cursor.FeedPosition}}); err != nil {
+	if err := b.Insert(ctx, []Row{b.Append(&e)}); err != nil {
 		return "", err
 	}
 	if err := b.Save(ctx, nil); err != nil {

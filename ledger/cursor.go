@@ -66,9 +66,13 @@ type Cursor struct {
 	Stream            string
 	Kind              StreamKind
 	Start             int64  // the token after which the stream's history begins
+	StartsAtOldest    bool   // Start is Horizon's oldest ledger, and follows it until something has been read
 	Network           string // the passphrase; empty until a Horizon stream has a position
 	DefinitionVersion int64
 	FeedPosition      int64
+	FeedDigest        int64 // a hash of every event in the feed, in order
+	IssuersAfter      int64 // up to this token, filters did not count an asset's issuer as a party
+	RepairDue         bool  // some of its rows in transfers lack the values that a migration added
 	PrunedToken       int64 // nothing at or behind it can be applied again
 	PrunedPosition    int64
 	AfterReset        bool // the stream began anew on a network that was reset
@@ -78,14 +82,16 @@ type Cursor struct {
 
 const selectCursors = `
 	select stream_name, kind, paging_token, anchor_token, anchor_hash, anchor_closed_at, ledger, ledger_closed_at,
-	       start_token, network, definition_version, feed_position, pruned_token, pruned_position,
+	       ledger_hash, start_token, starts_at_oldest, network, definition_version, feed_position, feed_digest,
+	       issuers_after, repair_after is not null, pruned_token, pruned_position,
 	       after_reset, retired_at is not null, updated_at
 	from tidemark.horizon_cursors `
 
 func (c *Cursor) scan(row pgx.Row) error {
 	err := row.Scan(&c.Stream, &c.Kind, &c.Token, &c.Anchor.Token, &c.Anchor.TransactionHash,
 		(*zeronull.Timestamptz)(&c.Anchor.ClosedAt), &c.Ledger, (*zeronull.Timestamptz)(&c.LedgerClosedAt),
-		&c.Start, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.PrunedToken, &c.PrunedPosition,
+		&c.LedgerHash, &c.Start, &c.StartsAtOldest, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.FeedDigest,
+		&c.IssuersAfter, &c.RepairDue, &c.PrunedToken, &c.PrunedPosition,
 		&c.AfterReset, &c.Retired, &c.UpdatedAt)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return fmt.Errorf("stream %q: %w", c.Stream, ErrNoStream)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -50,9 +51,21 @@ func InTx(tx pgx.Tx, schema string) Tx { return Tx{DB{tx, schema}, tx} }
 // isolation level is read committed whatever the server's default, so that a
 // writer that waited for a cursor sees what its predecessor wrote.
 func (p Pool) Transact(ctx context.Context, work func(Tx) error) error {
-	return pgx.BeginTxFunc(ctx, p.Pgx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+	err := pgx.BeginTxFunc(ctx, p.Pgx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
 		return work(InTx(tx, p.schema))
 	})
+	p.ReconnectIfReadOnly(err)
+	return err
+}
+
+// ReconnectIfReadOnly drops the pool's connections if an error shows that they
+// cannot write. After a failover they may stay open to the former primary,
+// while new ones would reach the new primary.
+func (p Pool) ReconnectIfReadOnly(err error) {
+	const readOnlyTransaction, notSupportedInRecovery = "25006", "0A000"
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && (pg.Code == readOnlyTransaction || pg.Code == notSupportedInRecovery) {
+		p.Pgx.Reset()
+	}
 }
 
 // Schema returns the name of the schema.

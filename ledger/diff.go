@@ -26,7 +26,8 @@ type Difference struct {
 // A payload must keep whatever its source knew, so some sources give the same
 // event another fingerprint. These differences are not material: a muxed field
 // that an older Horizon leaves out, Horizon's stub for an unknown type, a value
-// that only one side redacts, and an explicit schemaVersion of 1.
+// that only one side redacts, an explicit schemaVersion of 1, and a transfer from
+// or to an asset's issuer that another Horizon calls a mint or a burn.
 func Diff(kind StreamKind, stored, delivered []byte) ([]Difference, error) {
 	var parser Parser
 	a, err := parser.ParseStored(stored)
@@ -40,9 +41,35 @@ func Diff(kind StreamKind, stored, delivered []byte) ([]Difference, error) {
 	if kind == HorizonStream && (a.Get("type").Is(UnknownType) || b.Get("type").Is(UnknownType)) {
 		return nil, nil
 	}
+	if kind == HorizonStream {
+		spellIssuersAlike(a)
+		spellIssuersAlike(b)
+	}
 	d := differ{kind: kind}
 	d.compare("", a, b)
 	return d.found, nil
+}
+
+// spellIssuersAlike turns each transfer from an asset's issuer into a mint, and
+// each to it into a burn. In protocols 20 to 22, Horizon's settings decide which
+// of the two it serves.
+func spellIssuersAlike(op *Value) {
+	changes := op.Get("asset_balance_changes").Items()
+	for i := range changes {
+		change, issuer := &changes[i], changes[i].Get("asset_issuer").Text()
+		if !change.Get("type").Is("transfer") || issuer == "" {
+			continue
+		}
+		kind, side := "mint", "from"
+		switch fromIssuer, toIssuer := change.Get("from").Is(issuer), change.Get("to").Is(issuer); {
+		case fromIssuer == toIssuer:
+			continue
+		case toIssuer:
+			kind, side = "burn", "to"
+		}
+		change.Get("type").SetText(kind)
+		change.Remove(func(member *Value) bool { return string(member.Name()) == side })
+	}
 }
 
 type differ struct {

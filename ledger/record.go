@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,14 +24,12 @@ const selectRecords = `
 // page proves that no more follow.
 const PageBytes = 16 << 20
 
-func readRecords(ctx context.Context, db DB, room int, query string, args ...any) (records []Record, err error) {
+func readRecords(ctx context.Context, db DB, query string, args ...any) (records []Record, err error) {
 	var r Record
 	fields := []any{&r.OperationID, &r.PagingToken, &r.Type, &r.SchemaVersion, (*zeronull.Text)(&r.ContractID), &r.Payload,
 		&r.Fingerprint, (*string)(&r.Status), (*zeronull.Int8)(&r.FeedPosition), &r.RecordedAt}
 	_, err = pgx.ForEachRow(db.Query(ctx, query, args...), fields, func() error {
-		if room > 0 {
-			records, room = append(records, r), room-len(r.Payload)
-		}
+		records = append(records, r)
 		return nil
 	})
 	return records, err
@@ -41,17 +38,19 @@ func readRecords(ctx context.Context, db DB, room int, query string, args ...any
 // Find returns those of the operations that are in the ledger.
 func Find(ctx context.Context, db DB, stream string, operationIDs ...string) ([]Record, error) {
 	const query = `select r.* from unnest($2::text[]) d (id), lateral (` + selectRecords + `and operation_id = d.id limit 1) r`
-	return readRecords(ctx, db, math.MaxInt, query, stream, operationIDs)
+	return readRecords(ctx, db, query, stream, operationIDs)
 }
 
 // Fitting returns how many of the first operations make a page of at most [PageBytes], and at least one.
 func Fitting(ctx context.Context, db DB, stream string, operationIDs []string) (n int, err error) {
 	const query = `
-		select greatest(count(*), 1) from (
-			select sum((select octet_length(payload::text) from tidemark.horizon_events where stream_name = $1 and operation_id = d.id))
-			       over (order by place) as bytes
-			from unnest($2::text[]) with ordinality d (id, place)) running
-		where bytes <= $3::int`
+		select coalesce((
+			select greatest(place - 1, 1) from (
+				select place, sum((select octet_length(payload::text) from tidemark.horizon_events
+				                   where stream_name = $1 and operation_id = d.id))
+				              over (order by place rows unbounded preceding) as bytes
+				from unnest($2::text[]) with ordinality d (id, place)) running
+			where bytes > $3::int limit 1), cardinality($2))`
 	err = db.QueryRow(ctx, query, stream, operationIDs, PageBytes).Scan(&n)
 	return n, err
 }
@@ -70,17 +69,30 @@ func (p Page) Next(last *Event) Page {
 	return p
 }
 
-const inPage = `
-	and paging_token between $2 and $4 and (paging_token > $2 or $3 <> '' and operation_id > $3)
-	order by paging_token, operation_id limit $5`
+// readPage returns the records of a page that also meet a condition. It adds up
+// their sizes first, and stops there at [PageBytes], so no more is read than sent.
+func readPage(ctx context.Context, db DB, stream string, p Page, condition string, args ...any) ([]Record, error) {
+	const (
+		inPage  = ` and paging_token between $2 and $4 and (paging_token > $2 or $3 <> '' and operation_id > $3)`
+		inOrder = ` order by paging_token, operation_id `
+	)
+	fitting := `
+		select n from (
+			select row_number() over page as n, sum(size) over page as bytes
+			from (select octet_length(payload::text) as size from tidemark.horizon_events
+			      where stream_name = $1 ` + condition + inPage + inOrder + `limit $5) sizes
+			window page as (rows unbounded preceding)) running
+		where bytes >= $6::int limit 1`
+	query := selectRecords + condition + inPage + inOrder + `limit coalesce((` + fitting + `), $5)`
+	return readRecords(ctx, db, query, append([]any{stream, p.AfterToken, p.AfterID, p.Through, p.Limit, PageBytes}, args...)...)
+}
 
 // Read returns a page of a stream's records.
 func Read(ctx context.Context, db DB, stream string, p Page) ([]Record, error) {
-	return readRecords(ctx, db, PageBytes, selectRecords+inPage, stream, p.AfterToken, p.AfterID, p.Through, p.Limit)
+	return readPage(ctx, db, stream, p, "")
 }
 
 // History returns a page of a contract's applied pushed events.
 func History(ctx context.Context, db DB, stream, contractID string, p Page) ([]Record, error) {
-	const query = selectRecords + `and contract_id = $6 and status = 'applied'` + inPage
-	return readRecords(ctx, db, PageBytes, query, stream, p.AfterToken, p.AfterID, p.Through, p.Limit, contractID)
+	return readPage(ctx, db, stream, p, `and contract_id = $7 and status = 'applied'`, contractID)
 }

@@ -54,7 +54,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c *collector) collectStream(g gauges, s StreamStatus) {
-	g.set("stream_leader", "Whether this process leads the stream.", truth(s.Leader == c.listener.holder))
+	g.set("stream_leader", "Whether this process leads the stream.", truth(s.Leader == c.listener.process.Holder))
 	if s.Kind == ledger.HorizonStream {
 		g.set("stream_unled", "Whether nobody leads the stream.", truth(s.Leader == ""))
 		g.set("stream_ready", "Whether the stream is live or catching up.", truth(s.State.Ready()))

@@ -125,7 +125,7 @@ func TestBadOperationsDoNotHoldUpTheirNeighbours(t *testing.T) {
 	b.WantRows(`select paging_token & 4095, reason from tidemark.event_quarantine order by 1`,
 		"2|UNKNOWN_OPERATION_TYPE", "3|UNKNOWN_OPERATION_TYPE", "4|UNDECODABLE", "5|UNDECODABLE")
 	b.WantRows(`select operation_id::bigint & 4095 from tidemark.event_rejections where code = 'INVALID_EVENT' order by 1`, "6", "7", "8")
-	b.WantRows(`select paging_token & 4095, feed_position, payload->>'a_future_field' from tidemark.transfers join tidemark.horizon_events using (operation_id) order by 1`,
+	b.WantRows(`select transfers.paging_token & 4095, feed_position, payload->>'a_future_field' from tidemark.transfers join tidemark.horizon_events using (operation_id) order by 1`,
 		"1|1|", "9|2|is kept")
 }
 

@@ -2,6 +2,8 @@ package listener
 
 import (
 	"cmp"
+	"os"
+	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -53,7 +55,8 @@ type Config struct {
 	// Actor names this process in the audit log. The default is "tidemark".
 	Actor string
 
-	// Logger is silent by default.
+	// Logger by default writes warnings and errors to standard error. For
+	// silence, give zerolog.Nop().
 	Logger zerolog.Logger
 }
 
@@ -105,6 +108,9 @@ type Push struct {
 func (c Config) withDefaults() Config {
 	c.Schema = cmp.Or(c.Schema, ledger.DefaultSchema)
 	c.Actor = cmp.Or(c.Actor, "tidemark")
+	if reflect.ValueOf(c.Logger).IsZero() {
+		c.Logger = zerolog.New(os.Stderr).Level(zerolog.WarnLevel).With().Timestamp().Logger()
+	}
 	c.StallAfter = cmp.Or(c.StallAfter, 30*time.Second)
 	c.Quarantine.Capacity = cmp.Or(c.Quarantine.Capacity, 10_000)
 	c.Quarantine.MaxAttempts = cmp.Or(c.Quarantine.MaxAttempts, 5)

@@ -36,7 +36,7 @@ func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
 				t.Errorf("after the daemon has gone, the status is %s", s.State)
 			}
 
-			_, err := b.RunTo(l, listener.RunOptions{AcceptGap: true, Reason: "lost"})
+			_, err := b.RunTo(l, listener.RunOptions{Start: listener.AtLedger(43), AcceptGap: true, Reason: "lost"})
 			b.Must(err)
 			b.WantExactlyOnce(testbed.Stream, slices.Concat(between(b, 2, c.whole), between(b, 43, 61)))
 

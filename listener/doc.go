@@ -20,5 +20,6 @@
 // Any number of processes may run the same configuration. They share the
 // streams through Postgres and take over from one another.
 //
-// The pool needs two connections for each stream and two more.
+// The pool needs at least four connections, and twenty serve any number of
+// streams. At most four fifths of them are used to write at once.
 package listener

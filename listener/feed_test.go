@@ -168,7 +168,9 @@ func TestAGapCanBeBackfilledBehindWhatIsPruned(t *testing.T) {
 	b.Chain.Close(pay(alice, bob, "4"))
 	b.Horizon.Set(func(o *simulator.Options) { o.Holes = []uint32{3} })
 	l := b.Listener()
-	_, err := b.RunTo(l, listener.RunOptions{AcceptGap: true, Reason: "a hole"})
+	_, err := b.RunTo(l, listener.RunOptions{End: listener.AtLedger(2)})
+	b.Must(err)
+	_, err = b.RunTo(l, listener.RunOptions{Start: listener.AtLedger(4), AcceptGap: true, Reason: "a hole"})
 	b.Must(err)
 	b.Horizon.Set(func(o *simulator.Options) { o.Holes = nil })
 

@@ -7,17 +7,23 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/retry"
 )
 
-// candidate is a stream that this process runs whenever it holds the lease.
-type candidate struct {
-	*session
-	definition string
-	stop       context.CancelFunc // nil unless it is running
-	halt       error
-	restUntil  time.Time // a halted stream is tried again, in case an operator has acted
+// supervisor runs the streams that this process leads, and no others. While the
+// database cannot be reached, nothing changes.
+type supervisor struct {
+	*Listener
+	elector    lease.Elector
+	candidates []*candidate
+	running    sync.WaitGroup
+	ended      chan ending
+	beatAt     time.Time // when the heartbeat was last stored
+	warnedAt   time.Time
 }
 
 type ending struct {
@@ -25,91 +31,159 @@ type ending struct {
 	err error
 }
 
-// lead seeks the streams' leases, and starts and stops them as it wins and loses.
-// While the database cannot be reached, nothing changes.
+// lead supervises the streams until ctx ends, or none is left that could run.
 func (l *Listener) lead(ctx context.Context, sessions []*session) error {
-	elector := &lease.Elector{DB: l.db, Holder: l.holder}
-	candidates := make([]*candidate, len(sessions))
-	for i, s := range sessions {
-		candidates[i] = &candidate{session: s, definition: s.rules.Definition().Digest()}
+	v := &supervisor{
+		Listener: l, elector: lease.Elector{DB: l.db.DB, Holder: l.process.Holder},
+		ended: make(chan ending, len(sessions)), beatAt: time.Now(),
+	}
+	for _, s := range sessions {
+		v.candidates = append(v.candidates, &candidate{session: s, definition: s.rules.Definition().Digest()})
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	defer func() {
-		cancel()
-		running.Wait()
-		l.heartbeat.Store(0)
-		l.resign(ctx, elector, candidates...)
-	}()
+	defer v.leave(ctx)
+	defer v.running.Wait()
+	defer cancel()
+	v.startRepair(ctx)
+	assessed := make(chan assessment)
+	v.running.Go(func() { v.assessAll(ctx, assessed) })
 
-	ended := make(chan ending, len(candidates))
 	ticks := time.NewTicker(lease.Interval)
 	defer ticks.Stop()
-	var failing bool
 	for {
 		l.heartbeat.Store(time.Now().UnixNano())
-		leads, err := l.seek(ctx, elector, candidates)
-		if err != nil && !failing && ctx.Err() == nil {
-			l.log.Warn().Err(err).Msg("leases cannot be renewed; retrying")
+		if leads, ok := v.seek(ctx); ok {
+			v.follow(ctx, leads)
 		}
-		failing = err != nil
-		for _, c := range candidates {
-			switch {
-			case leads == nil || time.Now().Before(c.restUntil):
-			case leads[c.Name] && c.stop == nil:
-				c.log.Info().Str("replica", l.holder).Msg("leading")
-				work, stop := context.WithCancel(ctx)
-				c.stop = stop
-				running.Go(func() { ended <- ending{c, c.run(work)} })
-			case !leads[c.Name] && c.stop != nil:
-				c.stop()
-			case !leads[c.Name]:
-				c.halt = nil
-				c.monitor.standBy()
-			}
-		}
-
+		var err error
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticks.C:
-		case end := <-ended:
-			end.stop()
-			if end.stop = nil; fault.IsUsage(end.err) {
-				return end.err
-			}
-			if fault.IsHalt(end.err) {
-				end.halt, end.restUntil = fmt.Errorf("stream %s: %w", end.Name, end.err), time.Now().Add(l.config.StallAfter)
-				end.monitor.halt(end.err)
-				l.resign(ctx, elector, end.candidate)
-			}
-			if err := nothingLeft(candidates); err != nil {
-				return err
-			}
+		case a := <-assessed:
+			err = a.apply()
+		case end := <-v.ended:
+			err = v.noteEnd(ctx, end)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func (l *Listener) seek(ctx context.Context, elector *lease.Elector, candidates []*candidate) (map[string]bool, error) {
-	var bids []lease.Bid
-	for _, c := range candidates {
-		if !time.Now().Before(c.restUntil) {
-			bids = append(bids, lease.Bid{Stream: c.Name, Definition: c.definition, Report: c.monitor.report().encode()})
+// startRepair fills in old rows after a migration. A small table is done before
+// any stream starts, and a large one beside the streams.
+func (v *supervisor) startRepair(ctx context.Context) {
+	done := make(chan struct{})
+	v.running.Go(func() {
+		defer close(done)
+		for err := v.repair(ctx); err != nil && ctx.Err() == nil; err = v.repair(ctx) {
+			v.log.Warn().Err(err).Msg("the upgrade of old rows failed and will be retried")
+			_ = retry.Sleep(ctx, 10*time.Second) // the loop sees the end of ctx
+		}
+	})
+	select {
+	case <-done:
+	case <-time.After(2 * time.Second):
+	}
+}
+
+// seek renews the heartbeat, and returns the streams that this process leads.
+func (v *supervisor) seek(ctx context.Context) (leads map[string]bool, ok bool) {
+	bids := map[string]lease.Bid{}
+	for _, c := range v.candidates {
+		if c.mayLead() {
+			bids[c.Name] = c.bid()
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, lease.Term)
+	attempt, cancel := context.WithTimeout(ctx, lease.Term/2)
 	defer cancel()
-	return elector.Seek(ctx, bids)
+	leads, err := v.elector.Seek(attempt, bids)
+	v.db.ReconnectIfReadOnly(err)
+	switch {
+	case leads != nil:
+		v.beatAt = time.Now()
+		v.leaseProblem.Store(nil)
+	case time.Since(v.beatAt) > lease.Term/2:
+		problem := fmt.Errorf("leases cannot be renewed: %s", describe(err))
+		v.leaseProblem.Store(&problem)
+	}
+	if err != nil && ctx.Err() == nil && time.Since(v.warnedAt) > 30*time.Second {
+		v.warnedAt = time.Now()
+		v.log.Warn().Err(err).Msg("leases cannot be renewed; retrying")
+	}
+	return leads, leads != nil
 }
 
-// resign lets a standby take over at once. If it fails, the leases lapse.
-func (l *Listener) resign(ctx context.Context, elector *lease.Elector, candidates ...*candidate) {
+// follow starts and stops streams to match the leases.
+func (v *supervisor) follow(ctx context.Context, leads map[string]bool) {
+	for _, c := range v.candidates {
+		switch wanted := leads[c.Name] && c.mayLead(); {
+		case wanted && c.stop == nil:
+			c.log.Info().Str("replica", v.process.Holder).Msg("leading")
+			work, stop := context.WithCancel(ctx)
+			c.stop = stop
+			c.active.Store(true)
+			v.running.Go(func() { v.ended <- ending{c, c.run(work)} })
+		case wanted:
+			c.noteProgress()
+		case c.stop != nil:
+			c.stop()
+		case leads[c.Name]: // it was handed over just as this process withdrew its bid
+			c.standBy()
+			v.resign(ctx, c)
+		default:
+			c.standBy()
+		}
+	}
+}
+
+// noteEnd deals with a stream that has stopped running, and returns an error if
+// that ends the whole run.
+func (v *supervisor) noteEnd(ctx context.Context, end ending) error {
+	end.stop()
+	end.stop = nil
+	end.active.Store(false)
+	if !end.assessed { // until the next assessment, it is as fit as it was as a leader
+		end.fitness = fitness{assessed: true, tip: end.monitor.report().Tip}
+	}
+	v.askToReassess()
+	switch {
+	case fault.IsUsage(end.err):
+		return end.err
+	case isSuperseded(end.err):
+		end.refusal = end.err
+		end.standBy()
+	case fault.IsHalt(end.err):
+		end.halt, end.restUntil = fmt.Errorf("stream %s: %w", end.Name, end.err), time.Now().Add(v.config.StallAfter)
+		end.monitor.halt(end.err)
+		v.resign(ctx, end.candidate)
+	}
+	return nothingLeft(v.candidates)
+}
+
+// resign lets a standby take over at once. If it fails, the next round tries again.
+func (v *supervisor) resign(ctx context.Context, candidates ...*candidate) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
+	reports := map[string]jsontext.Value{}
 	for _, c := range candidates {
-		if err := elector.Resign(ctx, c.Name, c.monitor.report().encode()); err != nil {
-			c.log.Debug().Err(err).Msg("the lease was not given back")
-		}
+		reports[c.Name] = c.monitor.report().encode()
+	}
+	if err := v.elector.Resign(ctx, reports); err != nil {
+		v.log.Debug().Err(err).Msg("a lease was not given back")
+	}
+}
+
+// leave gives up everything at the end of a run. If it fails, the heartbeat lapses.
+func (v *supervisor) leave(ctx context.Context) {
+	v.heartbeat.Store(0)
+	v.leaseProblem.Store(nil)
+	v.resign(ctx, v.candidates...)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if err := v.elector.Leave(ctx); err != nil {
+		v.log.Debug().Err(err).Msg("the heartbeat was not ended")
 	}
 }
 

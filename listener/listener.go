@@ -1,8 +1,6 @@
 package listener
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -14,10 +12,8 @@ import (
 	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/horizon"
-	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/metrics"
 	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/migrations"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
@@ -29,14 +25,17 @@ type Listener struct {
 	config  Config
 	db      ledger.Pool
 	log     zerolog.Logger
-	holder  string
+	process *commit.Process
 	client  *horizon.Client
 	metrics *metrics.Metrics
 	streams []*stream // the pushed stream is the last
 	pushes  pushes
 
-	migrated  atomic.Bool
-	heartbeat atomic.Int64 // when Run last went round, in Unix nanoseconds
+	reassess chan struct{} // asks a run to look at once at what it could lead
+
+	leaseProblem atomic.Pointer[error] // set while the heartbeat cannot be stored
+	migrated     atomic.Bool
+	heartbeat    atomic.Int64 // when Run last went round, in Unix nanoseconds
 }
 
 // stream is a configured stream with what this process knows of it.
@@ -56,7 +55,14 @@ func New(pool *pgxpool.Pool, config Config) (*Listener, error) {
 	if err := config.validate(); err != nil {
 		return nil, fault.Usage("%w", err)
 	}
-	l := &Listener{config: config, db: ledger.OnPool(pool, config.Schema), log: config.Logger, holder: lease.NewHolder(), metrics: metrics.New()}
+	var connections int
+	if pool != nil {
+		connections = int(pool.Stat().MaxConns())
+	}
+	l := &Listener{
+		config: config, db: ledger.OnPool(pool, config.Schema), log: config.Logger, process: commit.NewProcess(connections),
+		metrics: metrics.New(), reassess: make(chan struct{}, 1),
+	}
 	l.client = horizon.NewClient(l.metrics.Request)
 	for i, s := range config.Streams {
 		if err := l.addStream(s, ledger.HorizonStream); err != nil {
@@ -102,28 +108,6 @@ func (l *Listener) addStream(config Stream, kind ledger.StreamKind) error {
 // Close drops the idle connections to Horizon. The pool is the caller's to close.
 func (l *Listener) Close() { l.client.Close() }
 
-// Migrate brings the schema up to date, and returns how many migrations that
-// took. [Listener.Run] does so by itself.
-func (l *Listener) Migrate(ctx context.Context) (int, error) {
-	ran, err := migrations.Apply(ctx, l.db.Pgx, l.config.Schema)
-	return ran, l.noteSchema(err)
-}
-
-// CheckSchema fails unless the schema is the one that this build works with.
-func (l *Listener) CheckSchema(ctx context.Context) error {
-	return l.noteSchema(migrations.Check(ctx, l.db.Pgx, l.config.Schema))
-}
-
-func (l *Listener) noteSchema(err error) error {
-	if version, ok := errors.AsType[*migrations.VersionError](err); ok && version.Database > version.Binary {
-		return fault.Halt("%w", err)
-	}
-	if err == nil {
-		l.migrated.Store(true)
-	}
-	return err
-}
-
 // stream finds a configured stream. The empty name stands for the only Horizon stream.
 func (l *Listener) stream(name string) (*stream, error) {
 	var names []string
@@ -151,7 +135,7 @@ func (l *Listener) storedStream(name string) (*stream, error) {
 // writer returns a writer for work that a person waits for.
 func (s *stream) writer() *commit.Writer {
 	return &commit.Writer{
-		DB: s.listener.db, Rules: s.rules, Holder: s.listener.holder, Patience: patience, OnCommit: s.committed,
+		DB: s.listener.db, Rules: s.rules, Process: s.listener.process, Patience: patience, OnCommit: s.committed,
 		OnFault: func(err error) { s.log.Warn().Err(err).Msg("the commit failed and will be retried") },
 		OnPanic: func(name string, stack []byte) {
 			s.log.Error().Str("projection", name).Bytes("stack", stack).Msg("a projection panicked")
@@ -161,11 +145,11 @@ func (s *stream) writer() *commit.Writer {
 
 // reader returns a reader for work that a person waits for.
 func (s *stream) reader(cursor ledger.Cursor) (*horizon.Reader, error) {
-	switch {
-	case len(s.hosts) == 0:
+	if len(s.hosts) == 0 {
 		return nil, fault.Usage("stream %q has no Horizon: give --horizon-url or --network testnet|public, or set horizon in the configuration", s.Name)
-	case cursor.Network != "" && s.Network != "" && cursor.Network != s.Network:
-		return nil, fault.Halt("stream %q is bound to the network %q, and is configured for another network, %q", s.Name, cursor.Network, s.Network)
+	}
+	if err := s.checkNetwork(cursor); err != nil {
+		return nil, err
 	}
 	r := &horizon.Reader{
 		Hosts: s.hosts, Network: s.Network, Rules: s.rules, DB: s.listener.db.DB, Concurrency: s.Concurrency, Poll: s.Poll,

@@ -46,6 +46,11 @@ func reading(urls ...string) func(*listener.Config) {
 	})
 }
 
+// keeping gives the bed's stream a filter by type.
+func keeping(types ...string) func(*listener.Config) {
+	return onStream(func(s *listener.Stream) { s.Filter.Types = types })
+}
+
 // projecting adds projections to the default ones.
 func projecting(more ...projection.Projection) func(*listener.Config) {
 	return onStream(func(s *listener.Stream) {

@@ -45,17 +45,33 @@ func (l *Listener) Backfill(ctx context.Context, b Backfill) (done Backfilled, e
 	if err != nil {
 		return done, err
 	}
+	if err := s.refuseUnwatched(ctx, accounts); err != nil {
+		return done, err
+	}
 	if len(accounts) > 0 {
 		r.Only = make(map[string]bool, len(accounts))
 		for _, account := range accounts {
 			r.Only[account] = true
 		}
 	}
-	span, err := resolveRange(ctx, r, b.Start, b.End)
-	if err != nil {
-		return done, err
+	err = overRange(ctx, r, b.Start, b.End, func(span maintain.Range) (began bool, err error) {
+		done, err = maintain.Backfill(ctx, s.writer(), r, span, b.By, b.DryRun, b.Observer)
+		return done.Total() > 0, err
+	})
+	return done, err
+}
+
+// refuseUnwatched refuses accounts whose operations the stream's filter would drop.
+func (s *stream) refuseUnwatched(ctx context.Context, accounts []string) error {
+	if !s.Filter.WatchedAccounts {
+		return nil
 	}
-	return maintain.Backfill(ctx, s.writer(), r, span, b.By, b.DryRun, b.Observer)
+	unwatched, err := watch.Unwatched(ctx, s.listener.db.DB, s.Name, accounts)
+	if err != nil || len(unwatched) == 0 {
+		return err
+	}
+	return fault.Usage("%s is not on the watch list of stream %q, so its operations would be passed over; "+
+		"run `tidemark watch add` first", unwatched[0], s.Name)
 }
 
 // Verify checks a stream's fingerprints and built-in projections against its
@@ -76,13 +92,14 @@ func (l *Listener) Verify(ctx context.Context, stream string, start, end Positio
 		if err != nil {
 			return v.Verified, err
 		}
-		if span, err = resolveRange(ctx, r, start, end); err != nil {
-			return v.Verified, err
-		}
-		if start.IsZero() || start == Oldest {
-			span.After = max(span.After, cursor.Start)
-		}
-		if err := v.CheckChain(ctx, r, span); err != nil {
+		err = overRange(ctx, r, start, end, func(resolved maintain.Range) (began bool, err error) {
+			if span = resolved; start.IsZero() || start == Oldest {
+				span.After = max(span.After, cursor.Start)
+			}
+			err = v.CheckChain(ctx, r, span)
+			return v.Operations > 0, err
+		})
+		if err != nil {
 			return v.Verified, err
 		}
 	}
@@ -106,14 +123,31 @@ func (s *stream) readerBehindCursor(ctx context.Context) (*horizon.Reader, ledge
 	return r, cursor, err
 }
 
-func resolveRange(ctx context.Context, r *horizon.Reader, start, end Position) (span maintain.Range, err error) {
+// overRange turns two positions into a range, and runs a job on it. If Horizon
+// prunes its oldest ledger before a job that starts there has begun, the job
+// starts at the next that is the oldest.
+func overRange(ctx context.Context, r *horizon.Reader, start, end Position, job func(maintain.Range) (began bool, err error)) (err error) {
 	if end.Precedes(start) {
-		return span, fault.Usage("--end-cursor %s lies before --start-cursor %s", end, start)
+		return fault.Usage("--end-cursor %s lies before --start-cursor %s", end, start)
 	}
-	if span.After, err = r.Start(ctx, start); err == nil {
-		span.Through, err = r.End(ctx, end)
+	var span maintain.Range
+	if span.After, err = r.Start(ctx, start); err != nil {
+		return err
 	}
-	return span, err
+	if span.Through, err = r.End(ctx, end); err != nil {
+		return err
+	}
+	for {
+		began, err := job(span)
+		if began || start != Oldest || resumeAfter(err) == 0 {
+			return err
+		}
+		oldest, failure := r.Start(ctx, Oldest)
+		if failure != nil || oldest <= span.After || oldest > span.Through {
+			return err
+		}
+		span.After = oldest
+	}
 }
 
 // Rebuild resets a projection and fills it from the ledger, under this

@@ -31,6 +31,7 @@ type pushes struct {
 	*stream
 	door     push.Door
 	gatherer push.Gatherer
+	adopted  bool          // the stored definition was last seen to suit this process
 	parsing  chan struct{} // a parsed event can be many times its size, so few are parsed at once
 	networks atomic.Pointer[[]string]
 }
@@ -39,22 +40,39 @@ func (p *pushes) prepare(s *stream, config Push) {
 	p.stream, p.parsing = s, make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 	p.door = push.Door{Rules: s.rules, Redactor: quarantine.NewRedactor(config.Redact...)}
 
-	w, adopted := s.writer(), false
+	w := s.writer()
 	w.Patience, w.OnFault = patience/4, s.monitor.commitFault
 	p.gatherer.Commit = func(items []*commit.Item) error {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // the senders may leave, and others still wait
-		defer cancel()
-		if !adopted {
-			if err := s.adopt(ctx, w); err != nil {
-				return err
-			}
-			adopted = true
-		}
-		err := w.Commit(ctx, commit.Delivery{Items: items})
+		err := p.commit(w, items)
 		if err == nil {
 			s.monitor.locked(func() { s.monitor.count(items) })
+		} else if fault.IsHalt(err) || fault.IsUsage(err) {
+			s.listener.askToReassess() // so that the replica shows as unready
 		}
 		return err
+	}
+}
+
+// commit stores the process's definition first, and again if the database has
+// lost it. A running replica does not wait to lead the stream for that, since
+// it could take no push during a rolling change.
+//
+// It has a context of its own, since senders may leave while others still wait.
+func (p *pushes) commit(w *commit.Writer, items []*commit.Item) error {
+	for {
+		justAdopted := !p.adopted
+		if justAdopted {
+			if err := p.adopt(context.Background(), w, p.listener.running()); err != nil {
+				return err
+			}
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		err := w.Commit(ctx, commit.Delivery{Items: items})
+		cancel()
+		p.adopted = !errors.Is(err, commit.ErrOtherDefinition) && !errors.Is(err, ledger.ErrNoStream)
+		if p.adopted || justAdopted {
+			return err
+		}
 	}
 }
 

@@ -31,6 +31,9 @@ func (l *Listener) Entry(ctx context.Context, id int64) (Fate, error) {
 	if err != nil {
 		return Fate{}, err
 	}
+	if err := quarantine.NameBlockers(ctx, l.db.DB, entries); err != nil {
+		return Fate{}, err
+	}
 	fate, err := l.fateOf(ctx, entries[0].Stream, entries[0].OperationID)
 	fate.Entry = &entries[0]
 	return fate, err

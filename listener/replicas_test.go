@@ -21,7 +21,7 @@ func TestReplicasSpreadTheStreamsAndTakeOver(t *testing.T) {
 	}
 	awaitShares := func(want string) {
 		b.Await("the shares "+want, func() bool {
-			return strings.Join(b.Rows(`select count(*) from tidemark.stream_leases where expires_at > now() group by holder`), " ") == want
+			return strings.Join(b.Rows(`select count(*) from tidemark.stream_leaders where holder <> '' group by holder`), " ") == want
 		})
 	}
 	stopFirst := b.Start(b.Listener(four), listener.RunOptions{})

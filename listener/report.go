@@ -19,6 +19,7 @@ const (
 	Halted     State = "halted"  // it needs an operator
 	Stopped    State = "stopped" // nobody leads it
 	Retired    State = "retired"
+	Unknown    State = "unknown" // the status was read from a hot standby
 )
 
 // Ready reports whether the state is a healthy one.

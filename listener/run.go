@@ -11,9 +11,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/migrations"
 )
 
 // RunOptions vary one run. The zero value runs every stream for ever.
@@ -30,8 +32,10 @@ type RunOptions struct {
 	// beside a live daemon.
 	End Position
 
-	// AcceptGap skips to a Start that is ahead of the cursor, or else over the
-	// first missing history on the way to the tip. It records the gap, and needs a Reason.
+	// AcceptGap skips what lies between the cursor and Start, which must be a
+	// ledger or a paging token. At a first start, it skips the history from Start
+	// on that no endpoint has. It records the gap, and needs a Reason. It skips no
+	// other gap, so it is safe to give it at every start.
 	AcceptGap bool
 	Reason    string
 }
@@ -45,7 +49,8 @@ func (l *Listener) Run(ctx context.Context) error {
 }
 
 // RunWith is [Listener.Run] with options. It returns each stream's outcomes.
-// Only one run at a time may use a Listener.
+// A run with an End that ctx stops first returns the context's error. Only one
+// run at a time may use a Listener.
 func (l *Listener) RunWith(ctx context.Context, options RunOptions) (map[string]Tally, error) {
 	sessions, err := l.plan(options)
 	if err != nil {
@@ -59,15 +64,17 @@ func (l *Listener) RunWith(ctx context.Context, options RunOptions) (map[string]
 	if err = l.prepare(ctx, sessions); err == nil && options.End.IsZero() {
 		err = l.lead(ctx, sessions)
 	} else if err == nil {
-		err = runToEnd(ctx, sessions)
+		err = l.runToEnd(ctx, sessions)
 	}
 
 	tallies := map[string]Tally{}
 	for _, s := range sessions {
 		tallies[s.Name] = s.monitor.end()
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && options.End.IsZero() {
 		err = nil
+	} else if ctx.Err() != nil && err != nil {
+		err = fmt.Errorf("the run was stopped before its end: %w", ctx.Err())
 	}
 	return tallies, err
 }
@@ -86,6 +93,8 @@ func (l *Listener) plan(options RunOptions) (sessions []*session, err error) {
 	switch {
 	case options.AcceptGap && strings.TrimSpace(options.Reason) == "":
 		return nil, fault.Usage("--accept-gap needs a --reason for the audit log")
+	case options.AcceptGap && (options.Start.IsZero() || options.Start == Oldest || options.Start == Now):
+		return nil, fault.Usage("--accept-gap must name its gap: give --start-cursor ledger:N, the first ledger after it")
 	case options.End.Precedes(options.Start):
 		return nil, fault.Usage("--end-cursor %s lies before --start-cursor %s", options.End, options.Start)
 	}
@@ -118,15 +127,8 @@ func (l *Listener) prepare(ctx context.Context, sessions []*session) error {
 	hopeless := []string{"28", "3D", "42"}
 	delays := retry.NewBackoff(100*time.Millisecond, 3*time.Second)
 	for {
-		ran, err := l.Migrate(ctx)
-		if ran > 0 && err == nil {
-			l.log.Info().Str("schema", l.config.Schema).Msg("migrated")
-		}
-		for _, s := range sessions {
-			if err == nil {
-				err = s.rules.CheckProjections(ctx, l.db.Pgx, l.config.Schema)
-			}
-		}
+		err := l.checkAndMigrate(ctx, sessions)
+		l.db.ReconnectIfReadOnly(err)
 		if err == nil || retry.IsPermanent(err) || ctx.Err() != nil {
 			return err
 		}
@@ -140,7 +142,52 @@ func (l *Listener) prepare(ctx context.Context, sessions []*session) error {
 	}
 }
 
-func runToEnd(ctx context.Context, sessions []*session) error {
+func (l *Listener) checkAndMigrate(ctx context.Context, sessions []*session) error {
+	if _, err := l.process.StartedAt(ctx, l.db.DB); err != nil {
+		return err
+	}
+	version, err := l.schemaVersion(ctx)
+	if err != nil {
+		return err
+	}
+	streams := make([]*stream, len(sessions))
+	for i, s := range sessions {
+		streams[i] = s.stream
+	}
+	// A migration stops the older processes, so this one must be fit to replace them.
+	if version > 0 && version < migrations.Latest() {
+		if err := l.checkUpgrade(ctx, streams, version); err != nil {
+			return err
+		}
+	}
+	ran, err := l.migrateSchema(ctx)
+	if err != nil {
+		return err
+	}
+	if ran > 0 {
+		l.log.Info().Str("schema", l.config.Schema).Msg("migrated")
+	}
+	return l.checkProjections(ctx, streams, migrations.Latest())
+}
+
+func (l *Listener) checkUpgrade(ctx context.Context, streams []*stream, version int) error {
+	stored, err := commit.ReadStored(ctx, l.db.DB)
+	if err != nil {
+		return err
+	}
+	mayBeLed := func(string) (bool, error) { return true, nil } // an older version's leases cannot be read
+	for _, s := range streams {
+		if err := s.checkStart(ctx, stored, mayBeLed); err != nil {
+			return err
+		}
+	}
+	return l.checkProjections(ctx, streams, version)
+}
+
+func (l *Listener) runToEnd(ctx context.Context, sessions []*session) error {
+	if err := l.repair(ctx); err != nil {
+		return err
+	}
 	errs := make([]error, len(sessions))
 	var running sync.WaitGroup
 	for i, s := range sessions {

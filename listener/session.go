@@ -1,6 +1,7 @@
 package listener
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -43,8 +44,8 @@ func (s *session) run(ctx context.Context) error {
 		case errors.Is(err, commit.ErrOtherDefinition) && s.adopted:
 			// Someone stored another definition while the stream looked unled.
 		case errors.Is(err, commit.ErrOtherDefinition) && s.bounded() && !outwaited:
-			outwaited = true // the leader may have just died
-			_ = retry.Sleep(ctx, lease.Term)
+			outwaited = true                                         // the leader may have just died
+			_, _ = lease.LivingLeader(ctx, s.listener.db.DB, s.Name) // the next attempt meets any error again
 			continue
 		case fault.IsHalt(err) || fault.IsUsage(err):
 			return err
@@ -62,12 +63,16 @@ func (s *session) bounded() bool { return !s.options.End.IsZero() }
 func (s *session) attempt(ctx context.Context) error {
 	w := s.writer()
 	w.Patience, w.OnFault = 0, s.monitor.commitFault
+	w.OnCommit = func(report commit.Report) {
+		s.committed(report)
+		s.monitor.locked(func() { s.monitor.count(nil) }) // each part of a slow batch is progress
+	}
 	if s.Name != PushedStream {
 		if err := s.begin(ctx, w); err != nil {
 			return err
 		}
 	}
-	if err := s.adopt(ctx, w); err != nil {
+	if err := s.adopt(ctx, w, false); err != nil {
 		return err
 	}
 	s.adopted = true
@@ -88,11 +93,11 @@ func (s *session) attempt(ctx context.Context) error {
 }
 
 // adopt creates the stream if need be, and stores its definition if it may.
-func (s *stream) adopt(ctx context.Context, w *commit.Writer) error {
+func (s *stream) adopt(ctx context.Context, w *commit.Writer, overruleLeader bool) error {
 	if err := ledger.CreateStream(ctx, w.DB.DB, s.Name, s.rules.Kind); err != nil {
 		return err
 	}
-	return w.Adopt(ctx, s.listener.config.Actor)
+	return w.Adopt(ctx, s.listener.config.Actor, overruleLeader)
 }
 
 func (s *session) read(ctx context.Context, w *commit.Writer) error {
@@ -114,7 +119,7 @@ func (s *session) read(ctx context.Context, w *commit.Writer) error {
 		if cursor, err = s.place(ctx, w, r, cursor); err != nil {
 			return err
 		}
-		s.placed, s.options.Start = true, Position{}
+		s.placed = true
 	}
 	if s.replay != nil {
 		if err := s.replayTo(ctx, w, r, cursor); err != nil {
@@ -125,19 +130,27 @@ func (s *session) read(ctx context.Context, w *commit.Writer) error {
 	for {
 		s.monitor.readFrom(cursor.Position, s.end)
 		err := r.Pump(ctx, cursor.Position, s.end, func(ctx context.Context, chunk horizon.Chunk) error {
-			if !chunk.More && !s.bounded() { // a gap that opens later is not the one that was meant
-				s.options.AcceptGap = false
-			}
 			return s.commit(ctx, w, chunk, chunk.To)
 		})
-		gap, _ := errors.AsType[*horizon.Break](err)
-		if gap == nil || gap.Resume == 0 || !s.options.AcceptGap {
+		resume := resumeAfter(err)
+		if resume == 0 {
 			return err
 		}
-		if cursor, err = s.skipTo(ctx, w, int64(gap.Resume)<<32); err != nil {
-			return err
+		var moved bool
+		var failure error
+		if cursor, moved, failure = s.startLater(ctx, w, r, resume); !moved {
+			return cmp.Or(failure, err)
 		}
 	}
+}
+
+// resumeAfter returns the first ledger after the missing history that an error
+// reports, or 0 if it reports none.
+func resumeAfter(err error) uint32 {
+	if gap, ok := errors.AsType[*horizon.Break](err); ok {
+		return gap.Resume
+	}
+	return 0
 }
 
 // open returns the stream's cursor, if it has one, and a reader that never gives up.

@@ -22,6 +22,9 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 		return err
 	}
 	position := s.options.Start
+	if s.placed { // it was meant for the stream as it then was
+		position = Position{}
+	}
 	switch {
 	case cursor.AfterReset && (position.IsZero() || position == Now):
 		position = Oldest // the new chain's first operations are not to be missed either
@@ -30,12 +33,17 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 	case position.IsZero():
 		position = s.Start
 	}
+	root, err := r.Root(ctx)
+	if err != nil {
+		return err
+	}
+	r.Network = root.Network
 	if !cursor.AfterReset {
-		if err := s.refuseOrphans(ctx); err != nil {
+		if err := s.refuseOrphans(ctx, r.Network); err != nil {
 			return err
 		}
 	}
-	start, err := s.firstToken(ctx, r, position)
+	start, err := s.firstToken(ctx, r, root, position)
 	if err != nil {
 		return err
 	}
@@ -43,29 +51,25 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 	if err := ledger.CreateStream(ctx, w.DB.DB, s.Name, ledger.HorizonStream); err != nil {
 		return err
 	}
+	var isFirst bool
 	err = w.DoUnchecked(ctx, func(_ context.Context, t *commit.Transaction) error {
-		if s.placed = t.Cursor.Network == "" && t.Cursor.Kind == ledger.HorizonStream; !s.placed {
+		if isFirst = t.Cursor.Network == "" && t.Cursor.Kind == ledger.HorizonStream; !isFirst {
 			return commit.ErrRollBack // another process was first
 		}
 		t.Cursor.Position, t.Cursor.Start, t.Cursor.Network = ledger.After(start), start, r.Network
+		t.Cursor.StartsAtOldest = position == Oldest
 		return nil
 	})
-	if s.placed = s.placed && err == nil; s.placed {
-		s.options.Start = Position{}
+	if isFirst && err == nil {
+		s.placed = true
 		s.log.Info().Uint32("ledger", horizon.LedgerOf(start+1)).Str("network", r.Network).Msg("the stream begins")
 	}
 	return err
 }
 
-// firstToken turns a first position into a token that Horizon can serve from,
-// and binds the reader to the network. A position that is stored can never
-// move back, so one that is mistyped must not be stored.
-func (s *session) firstToken(ctx context.Context, r *horizon.Reader, position Position) (int64, error) {
-	root, err := r.Root(ctx)
-	if err != nil {
-		return 0, err
-	}
-	r.Network = root.Network
+// firstToken turns a first position into a token that Horizon can serve from. A
+// position that is stored can never move back, so one that is mistyped must not be stored.
+func (s *session) firstToken(ctx context.Context, r *horizon.Reader, root horizon.Root, position Position) (int64, error) {
 	start, err := r.Start(ctx, position)
 	if err != nil {
 		return 0, err
@@ -99,25 +103,54 @@ func (s *session) firstToken(ctx context.Context, r *horizon.Reader, position Po
 	return start, nil
 }
 
-// refuseOrphans keeps a renamed stream from starting afresh and skipping its downtime.
-func (s *session) refuseOrphans(ctx context.Context) error {
+// refuseOrphans keeps a renamed stream from starting afresh.
+func (s *session) refuseOrphans(ctx context.Context, network string) error {
 	db := s.listener.db.DB
-	cursors, err := ledger.ReadCursors(ctx, db)
+	stored, err := commit.ReadStored(ctx, db)
 	if err != nil {
 		return err
 	}
-	for _, other := range cursors {
-		if _, err := s.listener.stream(other.Stream); err == nil || other.Kind != ledger.HorizonStream || other.Retired {
-			continue
-		}
-		if leader, err := lease.LivingLeader(ctx, db, other.Stream); err != nil {
-			return err
-		} else if leader == "" {
-			return fault.Halt("stream %q is new, while the stored stream %q is not in the configuration and nobody leads it; "+
-				"if it was renamed, restore its name, else run `tidemark stream retire --stream %s --reason …`", s.Name, other.Stream, other.Stream)
-		}
+	return s.refuseRename(ctx, stored, network, func(stream string) (bool, error) {
+		leader, err := lease.LivingLeader(ctx, db, stream)
+		return leader != "", err
+	})
+}
+
+// startLater deals with missing history at the very beginning of a stream that
+// has read nothing yet, and reports whether the stream can go on.
+//
+// Horizon prunes every hour, so a stream that is to begin at the oldest ledger
+// may find that one gone. It then begins at the next that is the oldest.
+func (s *session) startLater(ctx context.Context, w *commit.Writer, r *horizon.Reader, resume uint32) (ledger.Cursor, bool, error) {
+	unread := func(c ledger.Cursor) bool { return c.Token == c.Start && c.Ledger == ledger.After(c.Start).Ledger }
+	cursor, err := ledger.ReadCursor(ctx, w.DB.DB, s.Name)
+	if err != nil || !unread(cursor) {
+		return cursor, false, err
 	}
-	return nil
+	if !cursor.StartsAtOldest {
+		named, err := r.Start(ctx, s.options.Start)
+		if err != nil || !s.options.AcceptGap || named != cursor.Start {
+			return cursor, false, err
+		}
+		cursor, err = s.skipTo(ctx, w, int64(resume)<<32)
+		return cursor, err == nil, err
+	}
+
+	start, err := r.Start(ctx, Oldest)
+	if err != nil || start <= cursor.Start || start > s.end {
+		return cursor, false, err
+	}
+	err = w.Do(ctx, func(_ context.Context, t *commit.Transaction) error {
+		if unread(t.Cursor) && start > t.Cursor.Start {
+			t.Cursor.Position, t.Cursor.Start = ledger.After(start), start
+		}
+		cursor = t.Cursor
+		return nil
+	})
+	if err == nil {
+		s.log.Warn().Uint32("ledger", horizon.LedgerOf(start+1)).Msg("Horizon has pruned the ledger that was its oldest; the stream begins later")
+	}
+	return cursor, err == nil, err
 }
 
 // place acts on a start that is given for a stream with a cursor, and returns
@@ -140,7 +173,6 @@ func (s *session) place(ctx context.Context, w *commit.Writer, r *horizon.Reader
 	case start <= cursor.Token:
 		from := ledger.After(max(start, cursor.PrunedToken))
 		s.replay = &from
-		s.options.AcceptGap = s.options.AcceptGap && position == Oldest // a jump to a fixed place was made before
 		return cursor, nil
 	case position == Oldest: // an endpoint with more history may only be down; if none has it, reading halts
 		return cursor, nil
@@ -174,13 +206,13 @@ func anyBetween(ctx context.Context, r *horizon.Reader, from ledger.Position, un
 		}
 		return nil
 	})
-	if gap, _ := errors.AsType[*horizon.Break](err); errors.Is(err, errFound) || gap != nil && gap.Resume != 0 {
+	if errors.Is(err, errFound) || resumeAfter(err) != 0 {
 		return true, nil
 	}
 	return false, err
 }
 
-// skipTo accepts a gap, once in a run.
+// skipTo accepts a gap.
 func (s *session) skipTo(ctx context.Context, w *commit.Writer, token int64) (cursor ledger.Cursor, err error) {
 	by := ledger.Intent{Actor: s.listener.config.Actor, Reason: s.options.Reason}
 	err = w.Do(ctx, func(ctx context.Context, t *commit.Transaction) error {
@@ -189,7 +221,6 @@ func (s *session) skipTo(ctx context.Context, w *commit.Writer, token int64) (cu
 		return err
 	})
 	if err == nil {
-		s.options.AcceptGap = false
 		s.log.Warn().Uint32("resumes_at", horizon.LedgerOf(token+1)).Str("reason", by.Reason).Msg("a gap was accepted; close it with `tidemark backfill`")
 	}
 	return cursor, err

@@ -113,8 +113,9 @@ func TestARenamedStreamDoesNotStart(t *testing.T) {
 func TestARenameJustAfterACrashIsRefusedToo(t *testing.T) {
 	b := newBed(t, 5)
 	b.CatchUp(b.Listener())
-	renamed := b.Listener(onStream(func(s *listener.Stream) { s.Name = "renamed" }))
-	b.Exec(`insert into tidemark.stream_leases values ('default', 'the dead', now() + interval '1.4 s')`)
+	renamed := b.Listener(keeping("payment"), onStream(func(s *listener.Stream) { s.Name = "renamed" }))
+	b.Exec(`insert into tidemark.heartbeats values ('the dead', now() + interval '1.4 s', '{}');
+		insert into tidemark.stream_leaders values ('default', 'the dead')`)
 	_, err := b.RunTo(renamed, listener.RunOptions{})
 	wantError[*listener.HaltError](t, err, "stream retire")
 }

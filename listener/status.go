@@ -37,6 +37,11 @@ type StreamStatus struct {
 	Holds            []quarantine.Hold          `json:"holds"` // the ten that hold the most
 	Gaps             []ledger.Gap               `json:"gaps"`
 	Readers          []FeedReader               `json:"readers"`
+
+	// Narrowings are the ten newest changes that made the stream keep less.
+	Narrowings []Narrowing `json:"narrowings"`
+	// Upgrading says that old rows of transfers still lack what a migration added.
+	Upgrading bool `json:"upgrading,omitzero"`
 }
 
 // Unresolved is the number of events that wait in quarantine.
@@ -54,9 +59,16 @@ func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	leases, err := lease.All(ctx, l.db.DB)
-	if err != nil {
+	// Leases are in unlogged tables, which a hot standby does not have.
+	var onStandby bool
+	if err := l.db.QueryRow(ctx, `select pg_is_in_recovery()`).Scan(&onStandby); err != nil {
 		return nil, err
+	}
+	var leases map[string]lease.Lease
+	if !onStandby {
+		if leases, err = lease.All(ctx, l.db.DB); err != nil {
+			return nil, err
+		}
 	}
 	counts, err := quarantine.Counts(ctx, l.db.DB)
 	if err != nil {
@@ -67,13 +79,16 @@ func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 	for _, c := range cursors {
 		s := summarise(c, leases[c.Stream], counts)
 		delete(leases, c.Stream)
+		if onStandby && !c.Retired {
+			s.Report = Report{State: Unknown, Problem: "this database is a standby; only the primary knows who leads the stream"}
+		}
 		if err := l.addDetails(ctx, &s); err != nil {
 			return nil, err
 		}
 		statuses = append(statuses, s)
 	}
 	for name, unborn := range leases {
-		if unborn.Live {
+		if unborn.Holder != "" {
 			statuses = append(statuses, summarise(ledger.Cursor{Stream: name, Kind: ledger.HorizonStream}, unborn, nil))
 		}
 	}
@@ -83,17 +98,18 @@ func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 func summarise(c ledger.Cursor, held lease.Lease, counts []quarantine.Count) StreamStatus {
 	s := StreamStatus{
 		Name: c.Stream, Kind: c.Kind, Network: c.Network, Cursor: c.Token, Ledger: c.Ledger, LedgerClosedAt: c.LedgerClosedAt,
-		Applied: c.FeedPosition, Pruned: c.PrunedPosition, Quarantine: map[quarantine.State]int64{},
+		Applied: c.FeedPosition, Pruned: c.PrunedPosition, Upgrading: c.RepairDue,
+		Quarantine: map[quarantine.State]int64{},
 	}
 	_ = json.Unmarshal(held.Report, &s.Report) // there is none before a first leader
 	switch {
 	case c.Retired:
 		s.Report = Report{State: Retired}
-	case held.Live:
+	case held.Holder != "":
 		if s.Leader = held.Holder; s.State == Standby || s.State == "" { // it has just taken over
 			s.State = Starting
 		}
-	case s.State != Halted || c.UpdatedAt.After(held.Until): // a run without a lease may have got it past the halt
+	case s.State != Halted || c.UpdatedAt.After(held.ChangedAt): // a run without a lease may have got it past the halt
 		s.Report = Report{State: Stopped, Tip: s.Tip}
 	}
 	if s.LagLedgers = s.Tip - min(s.Tip, c.Ledger); !c.LedgerClosedAt.IsZero() && !c.Retired {
@@ -135,6 +151,9 @@ func (l *Listener) addDetails(ctx context.Context, s *StreamStatus) error {
 		}
 	}
 	if s.Gaps, err = ledger.Gaps(ctx, db, s.Name); err != nil {
+		return err
+	}
+	if s.Narrowings, err = commit.Narrowings(ctx, db, s.Name); err != nil {
 		return err
 	}
 	s.Readers, err = feed.Readers(ctx, db, s.Name)

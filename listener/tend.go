@@ -26,8 +26,12 @@ func (s *stream) tend(ctx context.Context) {
 		})
 	}
 
-	resolved := int64(-1)
-	every(2*time.Second, "release held events", func() error { return s.releaseLoose(ctx, &resolved) })
+	// With no ordered projection, only one that was retired can have left events held.
+	resolved, releaseInterval := int64(-1), 2*time.Second
+	if s.rules.Scope() == quarantine.NoHolds {
+		releaseInterval = time.Minute
+	}
+	every(releaseInterval, "release held events", func() error { return s.releaseLoose(ctx, &resolved) })
 	every(min(10*time.Minute, max(s.rules.Limits.Retention, time.Second)), "clear the quarantine", func() error { return s.clear(ctx) })
 	if s.Retention > 0 {
 		every(min(10*time.Minute, max(s.Retention, time.Second)), "prune", func() error {
@@ -50,17 +54,7 @@ func (s *stream) tend(ctx context.Context) {
 // releaseLoose finishes what a replay or a discard began, if that process died
 // or lacked the stream's definition. It looks only after entries were resolved.
 func (s *stream) releaseLoose(ctx context.Context, lastResolved *int64) error {
-	counts, err := quarantine.Counts(ctx, s.listener.db.DB)
-	var held, resolved int64
-	for _, c := range counts {
-		switch {
-		case c.Stream != s.Name:
-		case c.State.Resolved():
-			resolved += c.Entries
-		case c.Reason == quarantine.Held:
-			held += c.Entries
-		}
-	}
+	held, resolved, err := quarantine.Tally(ctx, s.listener.db.DB, s.Name)
 	if err != nil || held == 0 || resolved == *lastResolved {
 		return err
 	}
@@ -97,8 +91,5 @@ func (s *stream) registerWebhooks(ctx context.Context) error {
 }
 
 func (s *stream) prune(ctx context.Context, age time.Duration, by ledger.Intent, dryRun bool) (Pruned, error) {
-	if err := s.registerWebhooks(ctx); err != nil { // one that has never run has been given nothing
-		return Pruned{}, err
-	}
-	return maintain.Prune(ctx, s.writer(), age, by, dryRun)
+	return maintain.Prune(ctx, s.writer(), s.Webhooks, age, by, dryRun)
 }

@@ -150,7 +150,7 @@ func TestARefusedKeyIsSaidAndNeverShown(t *testing.T) {
 	stop := b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Stalled, "the key was refused")
 	b.Must(stop())
-	shown := log.String() + fmt.Sprint(l.Check(t.Context()), b.Rows(`select * from tidemark.stream_leases`))
+	shown := log.String() + fmt.Sprint(l.Check(t.Context()), b.Rows(`select * from tidemark.heartbeats full join tidemark.stream_leaders using (holder)`))
 	if strings.Contains(shown, key) || !strings.Contains(shown, "connection refused") {
 		t.Errorf("what is shown: %s", shown)
 	}

@@ -58,6 +58,8 @@ type (
 	Progress = maintain.Progress
 	// Finding names an operation and says what is the matter with it.
 	Finding = maintain.Finding
+	// Narrowing is a change that made a stream keep less, from some Ledger on.
+	Narrowing = commit.Narrowing
 	// FeedEvent is an applied event with its place in the feed.
 	FeedEvent = feed.Event
 	// FeedReader is a webhook, or another reader that pruning waits for.

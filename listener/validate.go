@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,49}$`)
+	schemaName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,50}$`)
 	plainName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 )
 

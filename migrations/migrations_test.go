@@ -40,7 +40,7 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	if _, err := migrations.Apply(t.Context(), pool, "public"); err != nil { // a schema that exists already
 		t.Fatal(err)
 	}
-	if _, err := pool.Exec(t.Context(), `insert into schema_migrations (version) values ($1)`, migrations.Latest()+1); err != nil {
+	if _, err := pool.Exec(t.Context(), `insert into tidemark_migrations (version) values ($1)`, migrations.Latest()+1); err != nil {
 		t.Fatal(err)
 	}
 	_, err := migrations.Apply(t.Context(), pool, "public")

@@ -55,11 +55,16 @@ type Memo struct {
 type Transfer struct {
 	Leg       int    `json:"leg"`
 	Kind      string `json:"kind"`               // transfer, mint, burn or clawback
-	From      string `json:"from,omitzero"`      // a G or C address; empty for a mint
-	To        string `json:"to,omitzero"`        // a G or C address; empty for a burn or a clawback
+	From      string `json:"from,omitzero"`      // a G or C address; for a mint, the asset's issuer
+	To        string `json:"to,omitzero"`        // a G or C address; for a burn, the issuer; empty for a clawback
 	ToMuxedID string `json:"toMuxedId,omitzero"` // in decimal; empty unless the receiver is muxed
-	Asset     string `json:"asset"`              // native, or CODE:ISSUER
+	Asset     string `json:"asset"`              // what arrived: native, or CODE:ISSUER
 	Amount    Amount `json:"amount"`
+
+	// What the sender spent. It differs from what arrived only in a path payment,
+	// and is empty if Horizon's record of one does not say.
+	SentAsset  string `json:"sentAsset,omitzero"`
+	SentAmount Amount `json:"sentAmount,omitzero"`
 }
 
 // Amount is an exact number of units with seven decimals, such as "12.5000000".

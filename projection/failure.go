@@ -1,16 +1,11 @@
 package projection
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/tidemark/tidemark/ledger"
 )
 
 // RejectedError is a projection's refusal of an event.
@@ -42,36 +37,3 @@ func Blame(err error) (cause string, ok bool) {
 	}
 	return "", false
 }
-
-// Run calls Apply within the projection's time limit, on a transaction that it
-// cannot end. A panic becomes a [*RejectedError].
-func (p *Projection) Run(ctx context.Context, tx ledger.Tx, stream string, events []*Event) (err error) {
-	limit := p.Timeout
-	if limit == 0 {
-		limit = DefaultTimeout
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	defer func() {
-		if value := recover(); value != nil {
-			err = &RejectedError{Reason: fmt.Sprint("panic: ", value), Stack: debug.Stack()}
-		}
-	}()
-
-	err = p.Apply(ctx, borrowedTx{tx.Pgx}, Batch{stream, tx.Schema(), events})
-	switch {
-	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("it ran past its time limit of %s", limit)
-	case err == nil && tx.Pgx.Conn().PgConn().TxStatus() != 'T':
-		return errors.New("it ended the transaction, or hid an error that aborted it")
-	}
-	return err
-}
-
-// borrowedTx is a transaction that only its owner may end.
-type borrowedTx struct{ pgx.Tx }
-
-var errBorrowed = errors.New("a projection cannot end the transaction")
-
-func (borrowedTx) Commit(context.Context) error   { return errBorrowed }
-func (borrowedTx) Rollback(context.Context) error { return errBorrowed }

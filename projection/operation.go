@@ -46,6 +46,9 @@ func (e *Event) DecodeOperation(op *ledger.Value) error {
 	case "payment", "path_payment_strict_receive", "path_payment_strict_send":
 		d.add(Transfer{Kind: "transfer", From: d.text(op, "from"), To: d.text(op, "to"), ToMuxedID: d.muxedID(op, "to_muxed"),
 			Asset: d.asset(op), Amount: d.amount(op, "amount")})
+		if e.Type != "payment" {
+			e.Transfers[0].SentAsset, e.Transfers[0].SentAmount = spent(op)
+		}
 	case "create_account":
 		d.add(Transfer{Kind: "transfer", From: d.text(op, "funder"), To: d.text(op, "account"),
 			Asset: "native", Amount: d.amount(op, "starting_balance")})
@@ -83,7 +86,7 @@ func (d *decoder) fail(format string, args ...any) {
 }
 
 func (d *decoder) add(t Transfer) {
-	t.Leg = len(d.event.Transfers)
+	t.Leg, t.SentAsset, t.SentAmount = len(d.event.Transfers), t.Asset, t.Amount
 	d.event.Transfers = append(d.event.Transfers, t)
 }
 
@@ -109,6 +112,20 @@ func (d *decoder) asset(object *ledger.Value) string {
 		return "native"
 	}
 	return d.text(object, "asset_code") + ":" + d.text(object, "asset_issuer")
+}
+
+// spent reads what a path payment cost its sender. Old records may not say, and
+// are no less a payment for that.
+func spent(op *ledger.Value) (asset string, amount Amount) {
+	var d decoder
+	asset, amount = "native", d.amount(op, "source_amount")
+	if !op.Get("source_asset_type").Is("native") {
+		asset = d.text(op, "source_asset_code") + ":" + d.text(op, "source_asset_issuer")
+	}
+	if d.err != nil {
+		return "", ""
+	}
+	return asset, amount
 }
 
 func (d *decoder) amount(object *ledger.Value, field string) Amount {
@@ -162,11 +179,14 @@ func (d *decoder) balanceChanges(list *ledger.Value) {
 	for _, change := range list.Items() {
 		t := Transfer{Kind: d.text(&change, "type"), From: d.optionalText(&change, "from"), To: d.optionalText(&change, "to"),
 			ToMuxedID: d.uint64(&change, "destination_muxed_id"), Asset: d.asset(&change), Amount: d.amount(&change, "amount")}
+		_, issuer, _ := strings.Cut(t.Asset, ":")
 		switch t.Kind {
 		case "transfer":
 		case "mint":
-			t.From = ""
-		case "burn", "clawback":
+			t.From = issuer
+		case "burn":
+			t.To = issuer
+		case "clawback":
 			t.To = ""
 		default:
 			d.fail("a balance change has the unknown type %q", t.Kind)

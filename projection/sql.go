@@ -57,45 +57,6 @@ func checkReset(ctx context.Context, tx ledger.Tx, reset string) error {
 	return err
 }
 
-// stage puts the batch into temporary tables. They empty themselves at commit,
-// so they carry nothing from one user of a pooled connection to the next.
-// new_events is a view of the ledger, which costs nothing unless it is read.
-func stage(ctx context.Context, tx ledger.Tx, batch Batch) error {
-	const prepare = `
-		do $$ begin
-			if to_regclass('pg_temp.new_event_keys') is null then
-				create temp table new_event_keys (stream_name text collate "C", operation_id text collate "C") on commit delete rows;
-				create temp table new_transfers (like tidemark.transfers) on commit delete rows;
-				create temp table new_contract_calls (like tidemark.contract_calls) on commit delete rows;
-			end if;
-			if not exists (
-				select from pg_rewrite r join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
-				where r.ev_class = to_regclass('pg_temp.new_events') and d.refobjid = 'tidemark.horizon_events'::regclass
-			) then
-				create or replace temp view new_events as
-				select e.* from pg_temp.new_event_keys k, lateral (
-					select stream_name, operation_id, paging_token, type, schema_version, status, fingerprint, payload, feed_position
-					from tidemark.horizon_events where stream_name = k.stream_name and operation_id = k.operation_id limit 1) e;
-			end if;
-			delete from pg_temp.new_event_keys;
-			delete from pg_temp.new_transfers;
-			delete from pg_temp.new_contract_calls;
-		end $$`
-	if _, err := tx.Exec(ctx, prepare); err != nil {
-		return err
-	}
-	err := ledger.Copy(ctx, tx, "pg_temp.new_event_keys", batch.Events, func(rows *ledger.Rows, e *Event) {
-		rows.Row(2).Text(batch.Stream).Text(e.OperationID)
-	})
-	if err != nil {
-		return err
-	}
-	if err := copyTransfers(ctx, tx, "pg_temp.new_transfers", batch); err != nil {
-		return err
-	}
-	return copyCalls(ctx, tx, "pg_temp.new_contract_calls", batch)
-}
-
 // runScript gives the server the context's deadline too, so that a statement
 // does not go on holding the cursor's lock after its client has given up.
 func runScript(ctx context.Context, tx ledger.Tx, script string) error {

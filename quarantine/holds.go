@@ -2,6 +2,8 @@ package quarantine
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,36 +22,60 @@ const (
 
 // Heads returns the first unresolved entry for each of the keys that has one,
 // leaving out the entries in except. Under [WholeStream] there is one at most.
-func Heads(ctx context.Context, b *ledger.Batch, scope Scope, keys []string, except []int64) ([]Entry, error) {
+func Heads(ctx context.Context, db ledger.DB, stream string, scope Scope, keys []string, except []int64) ([]Entry, error) {
 	const (
 		open  = selectEntries + `where stream_name = $1 and resolved_at is null and id <> all(coalesce($2::bigint[], '{}')) `
 		first = ` order by paging_token limit 1`
 	)
 	if scope == WholeStream {
-		return collectEntries(b.Query(ctx, open+first, b.Cursor.Stream, except))
+		return collectEntries(db.Query(ctx, open+first, stream, except))
 	}
 	const byKey = `select head.* from unnest($3::text[]) k (key), lateral (` + open + `and order_key = k.key` + first + `) head`
-	return collectEntries(b.Query(ctx, byKey, b.Cursor.Stream, except, keys))
-}
-
-// Block records which entry holds each of the entries in ids.
-func Block(ctx context.Context, b *ledger.Batch, ids, blockers []int64) error {
-	const update = `
-		update tidemark.event_quarantine q set blocked_by = d.blocker
-		from unnest($1::bigint[], $2::bigint[]) d (id, blocker) where q.id = d.id and q.id = any($1)`
-	if len(ids) == 0 {
-		return nil
-	}
-	_, err := b.Exec(ctx, update, ids, blockers)
-	return err
+	return collectEntries(db.Query(ctx, byKey, stream, except, keys))
 }
 
 // Reinstate puts evicted entries back on the work list, as they now hold others.
-func Reinstate(ctx context.Context, b *ledger.Batch, ids []int64) error {
+func Reinstate(ctx context.Context, db ledger.DB, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := b.Exec(ctx, `update tidemark.event_quarantine set state = 'pending' where id = any($1) and state = 'evicted'`, ids)
+	_, err := db.Exec(ctx, `update tidemark.event_quarantine set state = 'pending' where id = any($1) and state = 'evicted'`, ids)
+	return err
+}
+
+// A held entry's blocked_by names what first held it, and is never rewritten:
+// one blocker may hold any number. What holds it now is the head of its group,
+// the first unresolved entry with its key or, under a strict projection, of all.
+const (
+	isStrict = `(select definition @? '$.projections[*] ? (@.order == "strict")'
+	             from tidemark.horizon_cursors c where c.stream_name = q.stream_name)`
+	headOfStream = `(select id from tidemark.event_quarantine h
+	                 where h.stream_name = q.stream_name and resolved_at is null order by paging_token limit 1)`
+	headOfKey = `(select id from tidemark.event_quarantine h
+	              where h.stream_name = q.stream_name and h.order_key = q.order_key and resolved_at is null
+	              order by paging_token limit 1)`
+	presentBlocker = `case when ` + isStrict + ` then ` + headOfStream + ` else ` + headOfKey + ` end`
+)
+
+// NameBlockers sets each held entry's BlockedBy to the entry that holds it now.
+func NameBlockers(ctx context.Context, db ledger.DB, entries []Entry) error {
+	const query = `select id, ` + presentBlocker + ` from tidemark.event_quarantine q where id = any($1) and resolved_at is null`
+	held := map[int64]*Entry{}
+	for i, e := range entries {
+		if e.Reason == Held && !e.State.Resolved() {
+			held[e.ID] = &entries[i]
+		}
+	}
+	if len(held) == 0 {
+		return nil
+	}
+	var id, blocker int64
+	_, err := pgx.ForEachRow(db.Query(ctx, query, slices.Collect(maps.Keys(held))), []any{&id, &blocker}, func() error {
+		if blocker != id { // else it is about to be released
+			held[id].BlockedBy = blocker
+		}
+		return nil
+	})
 	return err
 }
 
@@ -65,23 +91,72 @@ type Hold struct {
 // Holds lists the entries that hold the most others.
 func Holds(ctx context.Context, db ledger.DB, stream string, limit int) ([]Hold, error) {
 	const query = `
-		select q.id, q.operation_id, q.reason, q.order_key, h.held
-		from (select blocked_by, count(*) from tidemark.event_quarantine
-		      where stream_name = $1 and resolved_at is null and blocked_by is not null
-		      group by 1 order by 2 desc, 1 limit $2) h (id, held)
-		join tidemark.event_quarantine q using (id) order by h.held desc, q.id`
+		with keys as (
+			select stream_name, order_key, count(*) as held from tidemark.event_quarantine
+			where stream_name = $1 and resolved_at is null and blocked_by is not null group by 1, 2
+		), heads as (
+			select ` + presentBlocker + ` as id, sum(held)::bigint as held from keys q group by 1 order by 2 desc, 1 limit $2
+		)
+		select id, operation_id, reason, order_key, held
+		from heads join tidemark.event_quarantine using (id) order by held desc, id`
 	return pgx.CollectRows(db.Query(ctx, query, stream, limit), pgx.RowToStructByPos[Hold])
 }
 
-// Loose returns held entries whose blocker is no longer a reason to wait, in
-// chain order: it is resolved, cleared, or itself only held. With [NoHolds],
-// every held entry is loose.
-func Loose(ctx context.Context, db ledger.DB, stream string, scope Scope, afterToken int64, limit int) ([]Entry, error) {
-	const query = selectEntries + `
-		where stream_name = $1 and resolved_at is null and paging_token > $3 and reason || '' = 'HELD' and (
-			select true from tidemark.event_quarantine b
-			where b.id = q.blocked_by and b.resolved_at is null and b.reason <> 'HELD'
-			  and ($2 = 2 or $2 = 1 and b.order_key = q.order_key)) is null
-		order by paging_token limit $4`
-	return collectEntries(db.Query(ctx, query, stream, int(scope), afterToken, limit))
+// Group returns what an entry with a key has in common with those that it holds.
+func (s Scope) Group(key string) string {
+	if s == WholeStream {
+		return ""
+	}
+	return key
+}
+
+// HoldWalk goes through a stream's unresolved entries in chain order, and finds
+// the held ones that have nothing left to wait for. With [NoHolds], that is all.
+type HoldWalk struct {
+	Stream string
+	Scope  Scope
+
+	entries  Walk
+	blockers map[string]*Entry // the first of each group
+}
+
+// Block notes that an entry holds the later ones of its group.
+func (w *HoldWalk) Block(e Entry) {
+	if w.blockers == nil {
+		w.blockers = map[string]*Entry{}
+	}
+	if group := w.Scope.Group(e.Key); w.Scope != NoHolds && w.blockers[group] == nil {
+		w.blockers[group] = &e
+	}
+}
+
+// NextFree returns up to limit more entries that can be released, and none at
+// the end. On its way it reinstates the evicted entries that now hold others.
+func (w *HoldWalk) NextFree(ctx context.Context, db ledger.DB, limit int) (free []Entry, err error) {
+	w.entries.Filter.Stream = w.Stream
+	for len(free) == 0 {
+		page, err := w.entries.Next(ctx, db, limit)
+		if err != nil || len(page) == 0 {
+			return nil, err
+		}
+		var evicted []int64
+		stuck := false
+		for _, e := range page {
+			switch blocker := w.blockers[w.Scope.Group(e.Key)]; {
+			case e.Reason != Held:
+				w.Block(e)
+			case blocker == nil:
+				free = append(free, e)
+			default:
+				stuck = w.Scope == WholeStream
+				if blocker.State == Evicted {
+					blocker.State, evicted = Pending, append(evicted, blocker.ID)
+				}
+			}
+		}
+		if err := Reinstate(ctx, db, evicted); err != nil || stuck {
+			return free, err
+		}
+	}
+	return free, nil
 }

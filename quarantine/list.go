@@ -113,12 +113,14 @@ func List(ctx context.Context, db ledger.DB, f Filter, after int64, limit int) (
 	}
 	args["after"], args["limit"] = after, limit+1
 	query := `select * from (` + strings.Join(parts, " union all ") + `) parts order by created_at, id limit @limit`
-	listing.Entries, err = collectEntries(db.Query(ctx, query, args))
+	if listing.Entries, err = collectEntries(db.Query(ctx, query, args)); err != nil {
+		return listing, err
+	}
 	if len(listing.Entries) > limit {
 		listing.Entries = listing.Entries[:limit]
 		listing.Next = listing.Entries[limit-1].ID
 	}
-	return listing, err
+	return listing, NameBlockers(ctx, db, listing.Entries)
 }
 
 // Walk goes through one stream's unresolved entries in chain order. It sees

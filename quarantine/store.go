@@ -2,6 +2,7 @@ package quarantine
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -59,16 +60,24 @@ func Resolve(ctx context.Context, b *ledger.Batch, ids []int64, state State) err
 
 // Evict takes the oldest pending entries past the capacity off the work list,
 // except those that hold others, and audits it.
-func Evict(ctx context.Context, b *ledger.Batch, capacity int) (evicted int64, err error) {
-	const evict = `
-		update tidemark.event_quarantine set state = 'evicted' where id = any(array(
-			select id from tidemark.event_quarantine q
-			where stream_name = $1 and state = 'pending' and (
-				select true from tidemark.event_quarantine
-				where stream_name = $1 and blocked_by = q.id and resolved_at is null limit 1) is null
-			order by created_at, id
-			limit (select greatest(sum(entries) - $2, 0) from tidemark.quarantine_counts where stream_name = $1 and state = 'pending')))`
-	if evicted, err = b.Exec(ctx, evict, b.Cursor.Stream, capacity); err != nil || evicted == 0 {
+func Evict(ctx context.Context, b *ledger.Batch, scope Scope, capacity int) (evicted int64, err error) {
+	const (
+		anyHeld = `(select true from tidemark.event_quarantine h
+		            where h.stream_name = $1 and resolved_at is null and blocked_by is not null`
+		evict = `
+			update tidemark.event_quarantine set state = 'evicted' where id = any(array(
+				select id from tidemark.event_quarantine q
+				where stream_name = $1 and state = 'pending' and (%s) is not true
+				order by created_at, id
+				limit (select greatest(sum(entries) - $2, 0) from tidemark.quarantine_counts
+				       where stream_name = $1 and state = 'pending')))`
+	)
+	holdsOthers := map[Scope]string{
+		NoHolds:     `false`,
+		SameKey:     `case when id = ` + headOfKey + ` then ` + anyHeld + ` and h.order_key = q.order_key limit 1) end`,
+		WholeStream: `case when id = ` + headOfStream + ` then ` + anyHeld + ` limit 1) end`,
+	}[scope]
+	if evicted, err = b.Exec(ctx, fmt.Sprintf(evict, holdsOthers), b.Cursor.Stream, capacity); err != nil || evicted == 0 {
 		return 0, err
 	}
 	by := ledger.Intent{Actor: "tidemark", Reason: "the quarantine is over its capacity"}
@@ -92,7 +101,12 @@ func Get(ctx context.Context, db ledger.DB, ids ...int64) ([]Entry, error) {
 
 // Of returns an operation's unresolved entry, if it has one.
 func Of(ctx context.Context, db ledger.DB, stream, operationID string) ([]Entry, error) {
-	return collectEntries(db.Query(ctx, selectEntries+`where stream_name = $1 and operation_id = $2 and resolved_at is null`, stream, operationID))
+	const query = selectEntries + `where stream_name = $1 and operation_id = $2 and resolved_at is null`
+	entries, err := collectEntries(db.Query(ctx, query, stream, operationID))
+	if err != nil {
+		return nil, err
+	}
+	return entries, NameBlockers(ctx, db, entries)
 }
 
 // Count is how many entries a stream has in one state for one reason.
@@ -107,6 +121,16 @@ type Count struct {
 func Counts(ctx context.Context, db ledger.DB) ([]Count, error) {
 	const query = `select stream_name, state, reason, entries from tidemark.quarantine_counts where entries > 0 order by 1, 2, 3`
 	return pgx.CollectRows(db.Query(ctx, query), pgx.RowToStructByPos[Count])
+}
+
+// Tally returns how many of a stream's entries are held, and how many resolved.
+func Tally(ctx context.Context, db ledger.DB, stream string) (held, resolved int64, err error) {
+	const query = `
+		select coalesce(sum(entries) filter (where state = any($2) and reason = 'HELD'), 0),
+		       coalesce(sum(entries) filter (where state <> all($2)), 0)
+		from tidemark.quarantine_counts where stream_name = $1`
+	err = db.QueryRow(ctx, query, stream, Unresolved).Scan(&held, &resolved)
+	return held, resolved, err
 }
 
 // Oldest returns when a stream's oldest unresolved event came, or the zero time.

@@ -94,7 +94,7 @@ func TestTheOperatorsOtherCommands(t *testing.T) {
 		{exitDone, catchUp, "1 applied"},
 		{exitDone, "stream retire default --reason test", "retired"},
 		{exitHalted, "run", "is retired"},
-		{exitDone, "version --json", `"schema": 1`},
+		{exitDone, "version --json", `"schema": 2`},
 	} {
 		run(b, step.code, step.line, step.want)
 	}

@@ -78,6 +78,12 @@ func notesOn(s listener.StreamStatus) (notes []string) {
 		note("gap in ledgers %d to %d (%s); close it with `tidemark backfill --stream %s --start-cursor %d --end-cursor %d --reason …`",
 			horizon.LedgerOf(gap.After+1), horizon.LedgerOf(gap.Through-1), gap.Reason, s.Name, gap.After, gap.Through)
 	}
+	for _, n := range s.Narrowings {
+		note("the filter was narrowed from ledger %d on, at %s: %s", n.Ledger, stamp(n.At), n.Detail)
+	}
+	if s.Upgrading {
+		note("an upgrade is filling in old rows of transfers; a running daemon finishes it, and so does `tidemark migrate`")
+	}
 	if s.Unresolved() > 0 {
 		note("quarantine: %d pending, %d evicted, %d exhausted; the oldest came %s ago", s.Quarantine[quarantine.Pending],
 			s.Quarantine[quarantine.Evicted], s.Quarantine[quarantine.Exhausted], terminal.Span(time.Since(s.OldestUnresolved)))

@@ -38,6 +38,7 @@ func (a *app) verify(ctx context.Context, l *listener.Listener, start, end liste
 		Stream     string   `json:"stream"`
 		Events     int64    `json:"events"`
 		Operations int64    `json:"operations"`
+		Pruned     int64    `json:"prunedThrough,string,omitzero"`
 		Findings   findings `json:",embed"`
 	}
 	var results []result
@@ -48,9 +49,12 @@ func (a *app) verify(ctx context.Context, l *listener.Listener, start, end liste
 		if err != nil {
 			return err
 		}
-		r.Events, r.Operations = done.Events, done.Operations
+		r.Events, r.Operations, r.Pruned = done.Events, done.Operations, done.PrunedThrough
 		if results, found = append(results, r), found+done.Findings; !a.json {
 			a.say("%s: %d events checked, %d operations compared with Horizon, %d mismatches", name, done.Events, done.Operations, done.Findings)
+			if r.Pruned != 0 {
+				a.say("%s: the ledger is pruned up to operation %d, so only what follows was compared", name, r.Pruned)
+			}
 		}
 	}
 	if err := a.report(map[string][]result{"streams": results}, func() {}); err != nil || found == 0 {

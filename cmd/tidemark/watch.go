@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/watch"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/migrations"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -79,13 +81,18 @@ func (a *app) importCommand() *cobra.Command {
 	return command
 }
 
-// watch migrates first, since a list is often filled before the first run.
+// watch creates the tables if there are none, since a list is often filled before
+// the first run. It upgrades none, as that would stop a running daemon.
 func (a *app) watch(ctx context.Context, addresses []string) error {
 	l, err := a.connect(ctx, createDatabase)
 	if err != nil {
 		return err
 	}
-	if _, err := l.Migrate(ctx); err != nil {
+	err = l.CheckSchema(ctx)
+	if version, ok := errors.AsType[*migrations.VersionError](err); ok && version.Database == 0 {
+		_, err = l.Migrate(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if err := a.refuseStrayStream(ctx, l); err != nil {

@@ -2,148 +2,126 @@ package commit
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/projection"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
-// Adopt makes this writer's definition the stream's, audited, unless another
-// process leads it. Projections that are new to the stream catch up in the same
-// transaction, so none ever misses an event.
-func (w *Writer) Adopt(ctx context.Context, actor string) error {
-	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) error {
-		stream := t.Cursor.Stream
-		if t.Cursor.Kind != w.Rules.Kind {
-			return fault.Halt("stream %q is stored as a %s stream; use another name", stream, t.Cursor.Kind)
+// Adopt makes this writer's definition the stream's, audited. Projections that
+// are new to the stream catch up in the same transaction, so none ever misses
+// an event.
+//
+// It stores nothing if the definition was superseded while this process ran,
+// or, unless overruleLeader is set, if another process leads the stream. It
+// then only checks that the writer can work under the stored definition.
+func (w *Writer) Adopt(ctx context.Context, actor string, overruleLeader bool) error {
+	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) (err error) {
+		stored := Stored{Cursor: t.Cursor}
+		if stored.Definition, err = ReadDefinition(ctx, t.DB, stored.Stream); err != nil {
+			return err
 		}
-		stored, err := ReadDefinition(ctx, t.DB, stream)
+		superseded, err := w.Process.Superseded(ctx, t.DB, w.Rules, stored)
 		if err != nil {
 			return err
 		}
-		leader, err := lease.Leader(ctx, t.DB, stream)
+		leader, err := lease.Leader(ctx, t.DB, stored.Stream)
 		if err != nil {
 			return err
 		}
-		if t.Cursor.Retired || stored != nil && leader != "" && leader != w.Holder {
+		ledByAnother := leader != "" && leader != w.Process.Holder
+		if superseded || stored.Definition != nil && ledByAnother && !overruleLeader {
 			if err := w.approve(ctx, t.Batch); err != nil {
 				return err
 			}
 			return ErrRollBack
 		}
-
-		mine := w.Rules.Definition()
-		if stored != nil {
-			if mine.Retired, err = w.Rules.retire(stored); err != nil {
-				return err
-			}
-			if mine.Joined, err = t.catchUp(ctx, stored); err != nil {
-				return err
-			}
-			if mine.Digest() == stored.Digest() {
-				return ErrRollBack
-			}
-		}
-		const store = `update tidemark.horizon_cursors set definition = $2, definition_version = definition_version + 1 where stream_name = $1`
-		if _, err := t.Exec(ctx, store, stream, mine.encode()); err != nil {
+		if err := w.Rules.CheckTakeover(ctx, t.DB, stored); err != nil {
 			return err
 		}
-		return ledger.Audit(ctx, t.DB, stream, "stream.define", ledger.Intent{Actor: actor, Reason: "the configuration defines the stream"}, mine)
+		return t.define(ctx, stored, actor)
 	})
 }
 
-// retire returns the projections that the stream once had and no longer runs.
-// One that is merely left out would silently miss events, so it is refused.
-func (r *Rules) retire(stored *Definition) ([]string, error) {
-	mine := r.Definition()
-	retired := slices.DeleteFunc(slices.Clone(stored.Retired), mine.Has)
-	for _, p := range stored.Projections {
-		switch {
-		case mine.Has(p.Name):
-		case slices.Contains(r.Retired, p.Name):
-			retired = append(retired, p.Name)
-		default:
-			return nil, fault.Halt("%w for stream %q: it has the projection %q, which this configuration lacks; add it, or list it with `retired: true`",
-				ErrOtherDefinition, r.Stream, p.Name)
+func (t *Transaction) define(ctx context.Context, stored Stored, actor string) error {
+	// The version is a time and no counter, so that it names one definition even across a restore.
+	const (
+		store = `
+			update tidemark.horizon_cursors set definition = $2,
+			    definition_version = greatest(definition_version + 1, extract(epoch from clock_timestamp()) * 1000000)
+			where stream_name = $1 returning definition_version`
+		noteChange = `
+			insert into tidemark.definition_changes (stream_name, changed_at, process_started_at, replaced, ledger, narrowed)
+			values ($1, $2, $3, $4, $5, $6)`
+	)
+	mine, old := t.writer.Rules.Definition(), stored.Definition
+	if old != nil {
+		if err := t.catchUp(ctx, mine, stored); err != nil {
+			return err
+		}
+		if mine.Digest() == old.Digest() {
+			return ErrRollBack
 		}
 	}
-	return retired, nil
-}
-
-// catchUp starts the projections that are new to a stream with history, and
-// returns where each projection joined.
-func (t *Transaction) catchUp(ctx context.Context, stored *Definition) (map[string]int64, error) {
-	joined := map[string]int64{}
-	for i := range t.writer.Rules.Projections {
-		switch p := &t.writer.Rules.Projections[i]; {
-		case stored.Joined[p.Name] > 0 && stored.Has(p.Name):
-			joined[p.Name] = stored.Joined[p.Name]
-		case stored.Has(p.Name) || t.Cursor.FeedPosition == 0:
-		case p.Start == projection.FromNow:
-			joined[p.Name] = t.Cursor.FeedPosition
-		case p.Start == projection.FromOldest:
-			if err := t.fill(ctx, p, p.IsBuiltIn() || slices.Contains(stored.Retired, p.Name)); err != nil {
-				return nil, err
-			}
-		case slices.Contains(stored.Retired, p.Name):
-			return nil, fault.Halt("%w for stream %q: its projection %q is retired; remove it, or bring it back with `start: oldest` or `start: now`",
-				ErrOtherDefinition, t.Cursor.Stream, p.Name)
-		default:
-			return nil, fault.Usage("projection %q is new to stream %q, which has history: give it `start: oldest` to catch up from the ledger, or `start: now`",
-				p.Name, t.Cursor.Stream)
-		}
+	var version int64
+	if err := t.QueryRow(ctx, store, stored.Stream, mine.encode()).Scan(&version); err != nil {
+		return err
 	}
-	return joined, nil
-}
-
-func (t *Transaction) fill(ctx context.Context, p *projection.Projection, mayHaveRows bool) error {
-	if p.Order != projection.AnyOrder {
-		unresolved, err := quarantine.Heads(ctx, t.Batch, quarantine.WholeStream, nil, nil)
+	if old != nil {
+		startedAt, err := t.writer.Process.StartedAt(ctx, t.DB)
 		if err != nil {
 			return err
 		}
-		if len(unresolved) > 0 {
-			return fault.Halt("projection %q depends on order and cannot catch up past quarantine entry %d; replay or discard the unresolved entries first",
-				p.Name, unresolved[0].ID)
+		narrowed := ""
+		if stored.Kind == ledger.HorizonStream {
+			narrowed = strings.Join(mine.narrows(old), "; ")
+		}
+		_, err = t.Exec(ctx, noteChange, stored.Stream, time.UnixMicro(version), startedAt, old.Digest(), stored.Ledger+1, narrowed)
+		if err != nil {
+			return err
 		}
 	}
-	_, err := t.Rebuild(ctx, p, mayHaveRows, nil)
-	return err
+	by := ledger.Intent{Actor: actor, Reason: "the configuration defines the stream"}
+	return ledger.Audit(ctx, t.DB, stored.Stream, "stream.define", by, mine)
 }
 
-// beginner is a pool, or a transaction to nest in.
-type beginner interface {
-	Begin(context.Context) (pgx.Tx, error)
-}
-
-// CheckProjections tries each SQL projection against the database, and keeps nothing.
-func (r *Rules) CheckProjections(ctx context.Context, db beginner, schema string) error {
-	// Classes 08, 40, 53, 55, 57 and 58 speak of the server's state, not of the SQL.
-	passing := []string{"08", "40", "53", "55", "57", "58"}
-	for _, p := range r.Projections {
-		if p.IsBuiltIn() {
-			continue
+// catchUp starts the projections that are new to a stream with history. It
+// notes in the new definition where each joined, and which are retired.
+func (t *Transaction) catchUp(ctx context.Context, mine *Definition, stored Stored) error {
+	mine.Retired, mine.Joined = slices.DeleteFunc(slices.Clone(stored.Definition.Retired), mine.Has), map[string]int64{}
+	for _, p := range stored.Definition.Projections {
+		if !mine.Has(p.Name) {
+			mine.Retired = append(mine.Retired, p.Name)
+		} else if joined := stored.Definition.Joined[p.Name]; joined > 0 {
+			mine.Joined[p.Name] = joined
 		}
-		err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
-			if err := p.Check(ctx, ledger.InTx(tx, schema), r.Stream); err != nil {
-				return fmt.Errorf("stream %q, projection %q: %w", r.Stream, p.Name, err)
-			}
-			return ErrRollBack
-		})
-		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains(passing, pg.Code[:2]) {
-			return fault.Usage("%w", err)
-		}
-		if !errors.Is(err, ErrRollBack) {
+	}
+	for _, p := range t.writer.Rules.joining(stored) {
+		if p.Start == projection.FromNow {
+			mine.Joined[p.Name] = stored.FeedPosition
+		} else if _, err := t.Rebuild(ctx, p, stored.mayHaveRows(p), nil); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Narrowing is a change of a stream's definition that made it keep less.
+type Narrowing struct {
+	Ledger uint32    `json:"ledger"` // the first that was read under the narrower definition
+	At     time.Time `json:"at"`
+	Detail string    `json:"detail"`
+}
+
+// Narrowings returns a stream's ten newest narrowings, newest first.
+func Narrowings(ctx context.Context, db ledger.DB, stream string) ([]Narrowing, error) {
+	const query = `
+		select ledger, changed_at, narrowed from tidemark.definition_changes
+		where stream_name = $1 and narrowed <> '' order by changed_at desc limit 10`
+	return pgx.CollectRows(db.Query(ctx, query, stream), pgx.RowToStructByPos[Narrowing])
 }

@@ -71,8 +71,22 @@ func (d *Definition) encode() []byte {
 	return encoded
 }
 
-// Digest is equal for equal definitions.
-func (d *Definition) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(d.encode())) }
+// Digest is equal for definitions that come from equal configurations. It
+// leaves out Retired and Joined, which come from the stream's past.
+func (d *Definition) Digest() string {
+	configured := *d
+	configured.Retired, configured.Joined = nil, nil
+	return fmt.Sprintf("%x", sha256.Sum256(configured.encode()))
+}
+
+// narrows says in which ways d keeps less than an older definition.
+func (d *Definition) narrows(old *Definition) []string {
+	ways := d.Filter.Narrows(old.Filter)
+	if d.Account != "" && d.Account != old.Account {
+		ways = append(ways, "only the feed of "+d.Account)
+	}
+	return ways
+}
 
 // Has reports whether the stream runs a projection of that name.
 func (d *Definition) Has(name string) bool {

@@ -33,52 +33,68 @@ type Backfill struct {
 // of a delivery: it has lost commits, and reading must resume from its cursor.
 var ErrCursorBehind = errors.New("the database's cursor is behind what was already committed")
 
-// Commit gives every item its outcome in one transaction.
+// Commit gives every item its outcome. That takes one transaction, unless a
+// projection has run past its time limit on so many.
 func (w *Writer) Commit(ctx context.Context, d Delivery) error {
-	began := time.Now()
-	report := Report{Items: d.Items}
-	err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
-		if d.After > t.Cursor.Token || d.Backfill != nil && d.To.Token > t.Cursor.Token {
-			return retry.Permanent(ErrCursorBehind)
-		}
-		if d.Backfill != nil && len(d.Items) > 0 {
-			if err := w.Rules.CanBackfill(ctx, t.DB, t.Cursor, d.After, d.To.Token); err != nil {
-				return err
-			}
-		}
-		fresh, refused, err := judge(ctx, t, d)
+	for {
+		var part, rest Delivery
+		var report Report
+		began := time.Now()
+		err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
+			part, rest = d.split(w.partSize.of(len(d.Items)))
+			report.Items = part.Items
+			report.Evicted, err = t.deliver(ctx, part)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		if err := t.Reject(ctx, refused); err != nil {
-			return err
+		if !d.DryRun {
+			w.report(report, began)
 		}
-		s := settlement{Transaction: t, backfill: d.Backfill != nil}
-		t.careful = t.careful || d.DryRun // there will be no COMMIT to check deferred constraints
-		if report.Evicted, err = s.run(ctx, fresh); err != nil {
-			return err
+		if len(rest.Items) == 0 {
+			return nil
 		}
-		if d.Backfill == nil {
-			t.Cursor.Advance(d.To)
-		} else if err := d.recordBackfill(ctx, t, len(fresh)); err != nil {
-			return err
-		}
-
-		report.Cursor = t.Cursor
-		if d.DryRun || len(fresh)+len(refused) == 0 && !t.Changed() && d.Backfill == nil {
-			return ErrRollBack
-		}
-		return nil
-	})
-	if err == nil && !d.DryRun {
-		w.report(report, began)
+		d = rest
 	}
-	return err
+}
+
+func (t *Transaction) deliver(ctx context.Context, d Delivery) (evicted int64, err error) {
+	if d.After > t.Cursor.Token || d.Backfill != nil && d.To.Token > t.Cursor.Token {
+		return 0, retry.Permanent(ErrCursorBehind)
+	}
+	if d.Backfill != nil && len(d.Items) > 0 {
+		if err := t.writer.Rules.CanBackfill(ctx, t.DB, t.Cursor, d.After, d.To.Token); err != nil {
+			return 0, err
+		}
+	}
+	fresh, refused, err := judge(ctx, t, d)
+	if err != nil {
+		return 0, err
+	}
+	if err := t.Reject(ctx, refused); err != nil {
+		return 0, err
+	}
+	s := settlement{Transaction: t, backfill: d.Backfill != nil}
+	t.careful = t.careful || d.DryRun // there will be no COMMIT to check deferred constraints
+	if evicted, err = s.run(ctx, fresh); err != nil {
+		return 0, err
+	}
+	if d.Backfill == nil {
+		t.Cursor.Advance(d.To)
+	} else if err := d.recordBackfill(ctx, t, len(fresh)); err != nil {
+		return 0, err
+	}
+	if d.DryRun || len(fresh)+len(refused) == 0 && !t.Changed() && d.Backfill == nil {
+		return evicted, ErrRollBack
+	}
+	return evicted, nil
 }
 
 func (w *Writer) report(report Report, began time.Time) {
+	report.Took = time.Since(began)
+	w.partSize.committed(len(report.Items), report.Took, w.Rules.shortestTimeout())
 	if w.OnCommit != nil {
-		report.Took = time.Since(began)
 		w.OnCommit(report)
 	}
 }
@@ -101,6 +117,9 @@ func judge(ctx context.Context, t *Transaction, d Delivery) (fresh []*Item, refu
 		verdict := ledger.Verdict{Outcome: ledger.Rejected, Refusal: item.Invalid}
 		if item.Invalid == nil {
 			verdict, verdicts = verdicts[0], verdicts[1:]
+		}
+		if verdict.Refusal != nil && verdict.Refusal.Code() == ledger.CodeStale && item.UnwantedWhenRead(t.Cursor) {
+			verdict = ledger.Verdict{Outcome: ledger.PassedOver}
 		}
 		item.Result = Result{Outcome: verdict.Outcome, Refusal: verdict.Refusal}
 		if verdict.New() {

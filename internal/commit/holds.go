@@ -28,22 +28,15 @@ func loadHolds(ctx context.Context, b *ledger.Batch, scope quarantine.Scope, ite
 			replayed = append(replayed, item.entry.ID)
 		}
 	}
-	heads, err := quarantine.Heads(ctx, b, scope, slices.Collect(maps.Keys(keys)), replayed)
+	heads, err := quarantine.Heads(ctx, b.DB, b.Cursor.Stream, scope, slices.Collect(maps.Keys(keys)), replayed)
 	for i := range heads {
 		h.add(&heads[i])
 	}
 	return h, err
 }
 
-func (h holds) group(key string) string {
-	if h.scope == quarantine.WholeStream {
-		return ""
-	}
-	return key
-}
-
 func (h holds) add(entry *quarantine.Entry) {
-	group := h.group(entry.Key)
+	group := h.scope.Group(entry.Key)
 	if head := h.heads[group]; h.scope != quarantine.NoHolds && (head == nil || entry.PagingToken < head.PagingToken) {
 		h.heads[group] = entry
 	}
@@ -51,7 +44,7 @@ func (h holds) add(entry *quarantine.Entry) {
 
 // blocker returns the entry that an item must wait for, or nil.
 func (h holds) blocker(item *Item) *quarantine.Entry {
-	if head := h.heads[h.group(item.Key())]; head != nil && head.PagingToken < item.PagingToken {
+	if head := h.heads[h.scope.Group(item.Key())]; head != nil && head.PagingToken < item.PagingToken {
 		return head
 	}
 	return nil

@@ -9,9 +9,11 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/filter"
 	"github.com/tidemark/tidemark/ledger"
@@ -27,6 +29,15 @@ type Item struct {
 	Result  Result               // set by a commit
 
 	entry *quarantine.Entry // the one that is being replayed
+
+	keptForIssuer bool // the watch list keeps it only for the issuer of what it mints, burns or claws back
+}
+
+// UnwantedWhenRead reports whether the stream passed the operation at a time
+// when its filter did not count issuers as parties. It is then not amiss that
+// the ledger lacks it.
+func (item *Item) UnwantedWhenRead(cursor ledger.Cursor) bool {
+	return item.keptForIssuer && item.PagingToken <= cursor.IssuersAfter
 }
 
 // Result is what became of an item.
@@ -136,9 +147,12 @@ func (r *Rules) Keeps(ctx context.Context, db ledger.DB, items []*Item, payloads
 	for i, item := range items {
 		subjects[i] = filter.Subject{Payload: payloads[i], Event: &item.Event}
 	}
-	keeps, err := r.Filter.Keeps(ctx, db, r.Stream, subjects)
+	matches, err := r.Filter.Match(ctx, db, r.Stream, subjects)
+	keeps := make([]bool, len(items))
 	for i, item := range items {
-		keeps[i] = !item.readable() || keeps[i] && (only == nil || subjects[i].Involves(only))
+		chosen := only == nil || subjects[i].Involves(only) != filter.NoMatch
+		keeps[i] = !item.readable() || matches[i] != filter.NoMatch && chosen
+		item.keptForIssuer = item.readable() && matches[i] == filter.ByIssuer
 	}
 	return keeps, err
 }
@@ -164,6 +178,14 @@ func (r *Rules) BatchSize() int {
 		return 150
 	}
 	return 8000
+}
+
+func (r *Rules) shortestTimeout() time.Duration {
+	shortest := projection.DefaultTimeout
+	for _, p := range r.Projections {
+		shortest = min(shortest, cmp.Or(p.Timeout, projection.DefaultTimeout))
+	}
+	return shortest
 }
 
 // Ordered returns the names of the projections that depend on order.

@@ -27,11 +27,15 @@ func (e *projectionError) Unwrap() error { return e.err }
 
 // Project calls a projection with events that are in chain order.
 func (t *Transaction) Project(ctx context.Context, p *projection.Projection, events []*projection.Event) error {
-	for _, round := range rounds(p.Order, events) {
-		t.Alive(p.Timeout)
-		if err := p.Run(ctx, t.Tx, t.Cursor.Stream, round); err != nil {
-			return &projectionError{"projection " + p.Name, err}
+	err := p.Run(ctx, t.Tx, t.Cursor.Stream, func(run func([]*projection.Event) bool) {
+		for _, round := range rounds(p.Order, events) {
+			if t.Alive(p.Timeout); !run(round) {
+				return
+			}
 		}
+	})
+	if err != nil {
+		return &projectionError{"projection " + p.Name, err}
 	}
 	return nil
 }
@@ -113,7 +117,7 @@ func (t *Transaction) Rebuild(ctx context.Context, p *projection.Projection, res
 	}
 	if reset {
 		t.watchdog.Stop() // deleting takes as long as the table is large
-		if err := p.Reset(ctx, t.Pgx, projection.Batch{Stream: t.Cursor.Stream, Schema: t.Schema()}); err != nil {
+		if err := p.RunReset(ctx, t.Tx, t.Cursor.Stream); err != nil {
 			return done, retry.Permanent(fmt.Errorf("reset of projection %s: %w", p.Name, err))
 		}
 	}

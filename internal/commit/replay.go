@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/fault"
@@ -46,52 +47,64 @@ type Replay struct {
 	action string
 }
 
-// Replay runs the events behind some entries through the commit path again, in
-// chain order and in one audited transaction. It never moves the cursor.
-func (w *Writer) Replay(ctx context.Context, ids []int64, how Replay) (results []Resolving, err error) {
+// Replay runs the events behind some entries, which are in chain order, through
+// the commit path again, audited. It never moves the cursor.
+func (w *Writer) Replay(ctx context.Context, ids []int64, how Replay) (all []Resolving, err error) {
 	if how.action == "" {
 		how.action = "quarantine.replay"
 	}
-	began := time.Now()
-	var report Report
-	err = w.Do(ctx, func(ctx context.Context, t *Transaction) error {
-		var open []quarantine.Entry
-		if open, results, err = t.unresolved(ctx, ids, how.Force); err != nil {
-			return err
-		}
-		items, unwanted, err := t.restore(ctx, open, how)
-		if err != nil {
-			return err
-		}
-		dropped, err := t.discard(ctx, unwanted, FilteredOut)
-		if err != nil {
-			return err
-		}
-		t.careful = t.careful || how.DryRun
-		s := settlement{Transaction: t}
-		evicted, err := s.run(ctx, items)
-		if err != nil {
-			return err
-		}
-
-		results = append(results, dropped...)
-		var applied []int64
-		for _, item := range items {
-			results = append(results, item.resolving(how.DryRun))
-			if item.Result.Outcome == ledger.Applied {
-				applied = append(applied, item.entry.ID)
+	for len(ids) > 0 {
+		var taken int
+		var results []Resolving
+		var report Report
+		began := time.Now()
+		err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
+			taken = w.partSize.of(len(ids))
+			if results, report, err = t.replay(ctx, ids[:taken], how); err != nil {
+				return err
 			}
+			return t.finish(ctx, how, results)
+		})
+		if err != nil {
+			return all, err
 		}
-		if err := quarantine.Resolve(ctx, t.Batch, applied, quarantine.Replayed); err != nil {
-			return err
+		if !how.DryRun {
+			w.report(report, began)
 		}
-		report = Report{Items: items, Evicted: evicted, Cursor: t.Cursor}
-		return t.finish(ctx, how, len(open), results)
-	})
-	if err == nil && !how.DryRun {
-		w.report(report, began)
+		all, ids = append(all, results...), ids[taken:]
 	}
-	return results, err
+	return all, nil
+}
+
+func (t *Transaction) replay(ctx context.Context, ids []int64, how Replay) ([]Resolving, Report, error) {
+	open, results, err := t.unresolved(ctx, ids, how.Force)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	items, unwanted, err := t.restore(ctx, open, how)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	dropped, err := t.discard(ctx, unwanted, FilteredOut)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	t.careful = t.careful || how.DryRun
+	s := settlement{Transaction: t}
+	evicted, err := s.run(ctx, items)
+	if err != nil {
+		return nil, Report{}, err
+	}
+
+	results = append(results, dropped...)
+	var applied []int64
+	for _, item := range items {
+		results = append(results, item.resolving(how.DryRun))
+		if item.Result.Outcome == ledger.Applied {
+			applied = append(applied, item.entry.ID)
+		}
+	}
+	return results, Report{Items: items, Evicted: evicted}, quarantine.Resolve(ctx, t.Batch, applied, quarantine.Replayed)
 }
 
 // Discard gives up on the events behind some entries, audited. The ledger keeps
@@ -108,29 +121,46 @@ func (w *Writer) Discard(ctx context.Context, ids []int64, how Replay) (results 
 			return err
 		}
 		results = append(results, dropped...)
-		return t.finish(ctx, how, len(open), results)
+		return t.finish(ctx, how, results)
 	})
 	return results, err
 }
 
 // Release replays the held events that have nothing left to wait for, and
 // returns how many were applied.
-func (w *Writer) Release(ctx context.Context, by ledger.Intent) (applied int64, err error) {
-	for after := int64(-1); ; {
-		loose, err := quarantine.Loose(ctx, w.DB.DB, w.Rules.Stream, w.Rules.Scope(), after, w.Rules.BatchSize())
-		if err != nil || len(loose) == 0 {
+func (w *Writer) Release(ctx context.Context, by ledger.Intent) (total int64, err error) {
+	for { // meanwhile, new events may be held behind those that are being released
+		held, _, err := quarantine.Tally(ctx, w.DB.DB, w.Rules.Stream)
+		if err != nil || held == 0 {
+			return total, err
+		}
+		applied, err := w.releaseOnce(ctx, by)
+		if total += applied; err != nil || applied == 0 {
+			return total, err
+		}
+	}
+}
+
+func (w *Writer) releaseOnce(ctx context.Context, by ledger.Intent) (applied int64, err error) {
+	how := Replay{By: by, Force: true, action: "quarantine.release"}
+	walk := quarantine.HoldWalk{Stream: w.Rules.Stream, Scope: w.Rules.Scope()}
+	for {
+		free, err := walk.NextFree(ctx, w.DB.DB, w.Rules.BatchSize())
+		if err != nil || len(free) == 0 {
 			return applied, err
 		}
-		results, err := w.Replay(ctx, quarantine.IDs(loose), Replay{By: by, Force: true, action: "quarantine.release"})
+		results, err := w.Replay(ctx, quarantine.IDs(free), how)
 		if err != nil {
 			return applied, err
 		}
 		for _, result := range results {
-			if result.Status == Applied {
+			switch result.Status {
+			case Applied:
 				applied++
+			case Requarantined, StillHeld:
+				walk.Block(free[slices.IndexFunc(free, func(e quarantine.Entry) bool { return e.ID == result.ID })])
 			}
 		}
-		after = loose[len(loose)-1].PagingToken
 	}
 }
 
@@ -223,14 +253,21 @@ func (t *Transaction) discard(ctx context.Context, entries []quarantine.Entry, s
 	return results, quarantine.Resolve(ctx, t.Batch, quarantine.IDs(entries), quarantine.Discarded)
 }
 
-func (t *Transaction) finish(ctx context.Context, how Replay, touched int, results []Resolving) error {
-	if how.DryRun || touched == 0 {
+// finish audits the entries that changed, or rolls back if nothing did.
+func (t *Transaction) finish(ctx context.Context, how Replay, results []Resolving) error {
+	changed := slices.DeleteFunc(slices.Clone(results), func(r Resolving) bool {
+		return r.Status == StillHeld || r.Status == Exhausted || r.Status == Resolved
+	})
+	switch {
+	case how.DryRun || len(changed) == 0 && len(how.Refetched) == 0:
 		return ErrRollBack
+	case len(changed) == 0:
+		return nil
 	}
 	return ledger.Audit(ctx, t.DB, t.Cursor.Stream, how.action, how.By, struct {
 		Forced  bool        `json:"forced,omitzero"`
 		Entries []Resolving `json:"entries"`
-	}{how.Force, results})
+	}{how.Force, changed})
 }
 
 func (item *Item) resolving(dryRun bool) Resolving {

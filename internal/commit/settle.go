@@ -51,7 +51,7 @@ func (s *settlement) run(ctx context.Context, items []*Item) (evicted int64, err
 	if err := s.storeQuarantined(ctx); err != nil {
 		return 0, err
 	}
-	return quarantine.Evict(ctx, s.Batch, s.writer.Rules.Limits.Capacity)
+	return quarantine.Evict(ctx, s.Batch, s.holds.scope, s.writer.Rules.Limits.Capacity)
 }
 
 // settle applies the items that nothing holds. If they fail together on some
@@ -85,7 +85,7 @@ func (s *settlement) try(ctx context.Context, items []*Item) (cause string, err 
 	if _, err := s.Exec(ctx, `savepoint settle`); err != nil {
 		return "", err
 	}
-	position := s.Cursor.FeedPosition
+	before := s.Cursor
 	if err = s.apply(ctx, items); err == nil {
 		if _, err = s.Exec(ctx, `set constraints all immediate; set constraints all deferred; release settle`); err != nil {
 			err = &projectionError{"a deferred constraint", err}
@@ -99,20 +99,20 @@ func (s *settlement) try(ctx context.Context, items []*Item) (cause string, err 
 	if rejected, ok := errors.AsType[*projection.RejectedError](err); ok && rejected.Stack != nil && len(items) == 1 && s.writer.OnPanic != nil {
 		s.writer.OnPanic(failure.name, rejected.Stack)
 	}
-	s.Cursor.FeedPosition = position
+	s.Cursor = before
 	_, err = s.Exec(ctx, `rollback to settle; release settle`)
 	return failure.name + ": " + cause, err
 }
 
 // apply gives the items their places in the feed, their ledger rows, and every projection.
 func (s *settlement) apply(ctx context.Context, items []*Item) (err error) {
+	defer func() { s.writer.partSize.failed(len(items), err) }()
 	s.Alive(0)
 	rows := make([]ledger.Row, len(items))
 	events := make([]*projection.Event, len(items))
 	for i, item := range items {
-		s.Cursor.FeedPosition++
-		item.FeedPosition, item.Result = s.Cursor.FeedPosition, Result{Outcome: ledger.Applied}
-		rows[i], events[i] = ledger.Row{Event: &item.Event.Event, FeedPosition: item.FeedPosition}, &item.Event
+		rows[i], events[i] = s.Append(&item.Event.Event), &item.Event
+		item.FeedPosition, item.Result = rows[i].FeedPosition, Result{Outcome: ledger.Applied}
 	}
 	if items[0].entry == nil {
 		err = s.Insert(ctx, rows)
@@ -183,24 +183,20 @@ func (s *settlement) storeQuarantined(ctx context.Context) error {
 		return err
 	}
 	var newlyHeld []*Item
-	var stillHeld, blockers, evicted []int64
+	var evicted []int64
 	for _, h := range s.waiting {
 		if h.by.State == quarantine.Evicted {
 			h.by.State, evicted = quarantine.Pending, append(evicted, h.by.ID)
 		}
 		if h.entry != nil && h.entry.Reason == quarantine.Held {
 			h.Result = Result{Outcome: ledger.Quarantined, Entry: h.entry}
-			h.entry.BlockedBy, stillHeld, blockers = h.by.ID, append(stillHeld, h.entry.ID), append(blockers, h.by.ID)
 			continue
 		}
 		cause := quarantine.Cause{Reason: quarantine.Held, Detail: fmt.Sprintf("it must wait for operation %s", h.by.OperationID)}
 		s.newEntry(h.Item, cause).BlockedBy = h.by.ID
 		newlyHeld = append(newlyHeld, h.Item)
 	}
-	if err := quarantine.Reinstate(ctx, s.Batch, evicted); err != nil {
-		return err
-	}
-	if err := quarantine.Block(ctx, s.Batch, stillHeld, blockers); err != nil {
+	if err := quarantine.Reinstate(ctx, s.DB, evicted); err != nil {
 		return err
 	}
 	return s.storeEntries(ctx, newlyHeld)

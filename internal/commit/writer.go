@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/migrations"
 	"github.com/tidemark/tidemark/projection"
 )
 
@@ -22,9 +23,9 @@ const stepTimeout = time.Minute
 
 // Writer commits to one stream, one transaction at a time.
 type Writer struct {
-	DB     ledger.Pool
-	Rules  *Rules
-	Holder string // the process, as its leases name it
+	DB      ledger.Pool
+	Rules   *Rules
+	Process *Process
 
 	// Patience is how long faults are retried. Zero is for ever.
 	Patience time.Duration
@@ -35,6 +36,7 @@ type Writer struct {
 
 	id       string
 	mark     int64 // counts this writer's transactions
+	partSize partSize
 	approved int64 // the version of the stored definition that Rules is known to cover
 }
 
@@ -43,7 +45,6 @@ type Report struct {
 	Items   []*Item
 	Evicted int64
 	Took    time.Duration
-	Cursor  ledger.Cursor
 }
 
 // Transaction is one attempt at a commit, with the stream locked.
@@ -87,6 +88,7 @@ func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Tr
 	delays, began := retry.NewBackoff(20*time.Millisecond, 3*time.Second), time.Now()
 	var past history
 	for {
+		sizeBefore := w.partSize
 		err := w.attempt(ctx, work, &past)
 		_, blamed := projection.Blame(err)
 		past.broken = past.broken || !blamed && !errors.As(err, new(*pgconn.PgError))
@@ -100,6 +102,8 @@ func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Tr
 		case blamed && !past.blamed:
 			past.blamed = true
 			continue
+		case w.partSize != sizeBefore: // a smaller part is no mere repeat
+			began = time.Now()
 		case w.Patience > 0 && time.Since(began) > w.Patience:
 			return err
 		}
@@ -123,16 +127,22 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	const (
 		findMark = `select exists (select from tidemark.commit_marks where writer = $1 and mark = $2)`
 		setMark  = `
-			insert into tidemark.commit_marks (writer, mark) values ($1, $2)
+			insert into tidemark.commit_marks (writer, mark, schema_version) values ($1, $2, $3)
 			on conflict (writer) do update set mark = excluded.mark, moved_at = now()`
 	)
+	select {
+	case w.Process.writing <- struct{}{}:
+		defer func() { <-w.Process.writing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	t := &Transaction{writer: w, careful: past.blamed, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
 	defer t.watchdog.Stop()
 
 	err := w.DB.Transact(ctx, func(tx ledger.Tx) (err error) {
-		introduction := lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Holder, w.id, past.broken)
+		introduction := lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Process.Holder, w.id, past.broken)
 		if t.Batch, err = ledger.Open(ctx, tx, w.Rules.Stream, introduction); err != nil {
 			return err
 		}
@@ -151,7 +161,7 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 			return err
 		}
 		var last pgx.Batch
-		last.Queue(setMark, w.id, w.mark)
+		last.Queue(setMark, w.id, w.mark, migrations.Latest())
 		if err := t.Save(ctx, &last); err != nil {
 			return err
 		}
@@ -160,6 +170,9 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errStuck) {
 		return errStuck
+	}
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && pg.Code == migrations.FencedState {
+		return fault.Halt("%w", err)
 	}
 	return err
 }

@@ -57,12 +57,11 @@ func Read(ctx context.Context, db ledger.DB, stream, after string, limit int, wa
 }
 
 func readPage(ctx context.Context, db ledger.DB, stream, after string, limit int) (events []Event, err error) {
-	e, size := Event{Stream: stream}, 0
+	e := Event{Stream: stream}
 	fields := []any{&e.ResumeToken, &e.Position, &e.OperationID, &e.PagingToken, &e.Type, &e.SchemaVersion, (*[]byte)(&e.Payload)}
-	_, err = pgx.ForEachRow(db.Query(ctx, `select * from tidemark.feed($1, $2, $3)`, stream, after, limit), fields, func() error {
-		if size < ledger.PageBytes {
-			events, size = append(events, e), size+len(e.Payload)
-		}
+	rows := db.Query(ctx, `select * from tidemark.feed($1, $2, $3, $4)`, stream, after, limit, ledger.PageBytes)
+	_, err = pgx.ForEachRow(rows, fields, func() error {
+		events = append(events, e)
 		return nil
 	})
 	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -66,6 +65,27 @@ func (f Filter) Validate() error {
 	return nil
 }
 
+// Narrows says in which ways f keeps less than an older filter.
+func (f Filter) Narrows(old Filter) (ways []string) {
+	for _, list := range []struct {
+		key      string
+		now, old []string
+	}{{"types", f.Types, old.Types}, {"assets", f.Assets, old.Assets}, {"contracts", f.Contracts, old.Contracts}} {
+		dropped := slices.DeleteFunc(slices.Clone(list.old), func(value string) bool { return slices.Contains(list.now, value) })
+		switch {
+		case len(list.now) == 0:
+		case len(list.old) == 0:
+			ways = append(ways, fmt.Sprintf("only the %s %s", list.key, strings.Join(list.now, ", ")))
+		case len(dropped) > 0:
+			ways = append(ways, fmt.Sprintf("no longer the %s %s", list.key, strings.Join(dropped, ", ")))
+		}
+	}
+	if f.WatchedAccounts && !old.WatchedAccounts {
+		ways = append(ways, "only watched accounts")
+	}
+	return ways
+}
+
 // ErrEmptyWatchList stops a stream that would otherwise pass over everything.
 var ErrEmptyWatchList = errors.New("the watch list is empty; add accounts with `tidemark watch add`, or insert them into watched_accounts")
 
@@ -75,26 +95,38 @@ type Subject struct {
 	Event   *projection.Event
 }
 
-// Keeps reports which of the operations pass.
+// Match says whether an operation passes a filter.
+type Match int
+
+// The matches.
+const (
+	NoMatch Match = iota
+	Matches
+	ByIssuer // its only watched party is the issuer of what it mints, burns or claws back
+)
+
+// Match reports which of the operations pass.
 //
 // It reads the watch list now, after Horizon has served them. So it sees every
 // account that was committed before their ledgers closed.
-func (f Filter) Keeps(ctx context.Context, db ledger.DB, stream string, operations []Subject) ([]bool, error) {
-	keeps := make([]bool, len(operations))
+func (f Filter) Match(ctx context.Context, db ledger.DB, stream string, operations []Subject) ([]Match, error) {
+	matches := make([]Match, len(operations))
 	for i, op := range operations {
-		keeps[i] = (f.Types == nil || slices.Contains(f.Types, op.Event.Type)) &&
+		if (f.Types == nil || slices.Contains(f.Types, op.Event.Type)) &&
 			(f.Assets == nil || f.namesAsset(op)) &&
-			(f.Contracts == nil || f.namesContract(op.Event))
+			(f.Contracts == nil || f.namesContract(op.Event)) {
+			matches[i] = Matches
+		}
 	}
 	if !f.WatchedAccounts {
-		return keeps, nil
+		return matches, nil
 	}
 
 	watched := map[string]bool{}
 	var candidates []string
 	for i, op := range operations {
-		if keeps[i] {
-			op.anyParty(func(address []byte) bool {
+		if matches[i] != NoMatch {
+			op.findParty(func(address []byte) bool {
 				if _, seen := watched[string(address)]; !seen {
 					candidates = append(candidates, string(address))
 					watched[candidates[len(candidates)-1]] = false
@@ -115,9 +147,11 @@ func (f Filter) Keeps(ctx context.Context, db ledger.DB, stream string, operatio
 		return nil
 	})
 	for i, op := range operations {
-		keeps[i] = keeps[i] && op.Involves(watched)
+		if matches[i] != NoMatch {
+			matches[i] = op.Involves(watched)
+		}
 	}
-	return keeps, err
+	return matches, err
 }
 
 func (f Filter) namesContract(e *projection.Event) bool {
@@ -151,48 +185,4 @@ func (f Filter) namesAsset(op Subject) bool {
 		}
 	}
 	return false
-}
-
-// Involves reports whether one of the accounts is a party to the operation.
-func (op Subject) Involves(accounts map[string]bool) bool {
-	return op.anyParty(func(address []byte) bool { return accounts[string(address)] })
-}
-
-// anyParty calls match for the source, senders, receivers and claimants, under
-// their plain and their muxed addresses, until it returns true.
-func (op Subject) anyParty(match func(address []byte) bool) bool {
-	members := op.Payload.Items()
-	for i := range members {
-		switch member := &members[i]; string(member.Name()) {
-		case "source_account", "source_account_muxed", "from", "from_muxed", "to", "to_muxed", "account", "account_muxed",
-			"into", "into_muxed", "funder", "funder_muxed", "claimant", "claimant_muxed":
-			if match(member.Bytes()) {
-				return true
-			}
-		case "claimants":
-			for _, claimant := range member.Items() {
-				if match(claimant.Get("destination").Bytes()) {
-					return true
-				}
-			}
-		case "asset_balance_changes":
-			for _, t := range op.Event.Transfers {
-				if match([]byte(t.From)) || match([]byte(t.To)) || t.ToMuxedID != "" && match(muxedReceiver(t)) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-func muxedReceiver(t projection.Transfer) []byte {
-	var account strkey.MuxedAccount
-	id, _ := strconv.ParseUint(t.ToMuxedID, 10, 64) // checked when it was decoded
-	account.SetID(id)
-	if account.SetAccountID(t.To) != nil {
-		return nil
-	}
-	address, _ := account.Address()
-	return []byte(address)
 }

@@ -1,18 +1,23 @@
 // Package lease spreads streams over replicas, through Postgres alone.
 //
+// Each process keeps one heartbeat, which lists the streams that it could lead.
+// A stream's row names its leader, and counts for as long as that process has
+// a heartbeat. So the steady cost is one row a second for each process, however
+// many streams there are.
+//
 // A lease only saves work: two processes that both believe they lead still
-// commit each operation once. That is why leases can be short.
+// commit each operation once.
 package lease
 
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"regexp"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
 
@@ -20,17 +25,12 @@ import (
 	"github.com/tidemark/tidemark/ledger"
 )
 
-const (
-	// Term is how long a lease lasts without a renewal.
-	Term = 1500 * time.Millisecond
-	// Interval is how often leases are renewed and sought.
-	Interval = 250 * time.Millisecond
-
-	// frozenAfter is how long a writer may keep Postgres waiting in
-	// mid-transaction before the stream's leader ends its session. Its
-	// own writers get longer, since a projection in Go may be at work.
-	frozenAfter    = 10 * time.Second
-	ownFrozenAfter = 5 * time.Minute
+// Only tests change these, to see many takeovers in little time.
+var (
+	// Term is how long a heartbeat lasts.
+	Term = 7 * time.Second
+	// Interval is how often a process renews its heartbeat and looks for streams to lead.
+	Interval = time.Second
 )
 
 // unprintable matches what Postgres would alter in an application_name.
@@ -42,63 +42,131 @@ func NewHolder() string {
 	return fmt.Sprintf("%.22s/%d/%.6s", unprintable.ReplaceAllString(host, "-"), os.Getpid(), rand.Text())
 }
 
-// sessionPrefix begins the application_name of each of a stream's writers.
-func sessionPrefix(schema, stream string) string {
-	digest := sha256.Sum256([]byte(schema + "." + stream))
-	return fmt.Sprintf("tidemark %x ", digest[:4])
+// Bid is a process's offer to lead a stream.
+type Bid struct {
+	// Definition is a digest. Load is only shared between replicas with the same.
+	Definition string `json:"definition"`
+	// Tip is the newest ledger that the process can get from Horizon, or 0 if it can get none.
+	Tip uint32 `json:"tip"`
+	// Stalled says that the process leads the stream and gets nowhere with it.
+	Stalled bool `json:"stalled,omitzero"`
+	// Pushed marks the stream that reads no Horizon and is no work for its leader.
+	Pushed bool `json:"pushed,omitzero"`
+	// Report is what `status` shows of the stream, if this process leads it.
+	Report jsontext.Value `json:"report,omitzero"`
 }
 
-// Introduce returns the statements by which a transaction names its stream, its
-// process and its writer, so that it can be found if it freezes. After a broken
-// connection it first ends the writer's last transaction, whose lock would
-// otherwise stay for as long as Postgres has not noticed.
-func Introduce(schema, stream, holder, writer string, afterBreak bool) *pgx.Batch {
-	name := fmt.Sprintf("%s%s %.6s", sessionPrefix(schema, stream), holder, writer)
-	var statements pgx.Batch
-	if afterBreak {
-		statements.Queue(`select pg_terminate_backend(pid) from pg_stat_get_activity(null) where application_name = $1`, name)
+// replica is a process with a heartbeat.
+type replica struct {
+	expiresAt time.Time
+	bids      map[string]Bid // by stream
+}
+
+// leadership is a row of stream_leaders.
+type leadership struct {
+	holder     string
+	changedAt  time.Time
+	lastReport jsontext.Value
+}
+
+// cluster is what the database knows of all processes at one moment.
+type cluster struct {
+	replicas map[string]replica    // by holder
+	leaders  map[string]leadership // by stream
+}
+
+// leader returns the living holder of a stream, or "".
+func (c cluster) leader(stream string) string {
+	holder := c.leaders[stream].holder
+	if _, lives := c.replicas[holder]; lives {
+		return holder
 	}
-	statements.Queue(`select set_config('application_name', $1, true)`, name)
-	return &statements
+	return ""
 }
 
-// Leader returns who holds a stream's lease, or "".
-func Leader(ctx context.Context, db ledger.DB, stream string) (holder string, err error) {
-	const query = `select coalesce(min(holder), '') from tidemark.stream_leases where stream_name = $1 and expires_at > clock_timestamp()`
-	err = db.QueryRow(ctx, query, stream).Scan(&holder)
-	return holder, err
+// living selects the heartbeats that have not lapsed. The upper bound makes the
+// planner expect few rows, so it uses the index even without statistics.
+const living = `expires_at between statement_timestamp() and statement_timestamp() + interval '1 hour'`
+
+// readCluster sends the statements in first, and reads the cluster in the same
+// round trip. The leaders are read first, since a process beats before it leads.
+func readCluster(ctx context.Context, db ledger.DB, first *pgx.Batch) (cluster, error) {
+	const (
+		readLeaders  = `select stream_name, holder, changed_at, last_report from tidemark.stream_leaders`
+		readReplicas = `select holder, expires_at, bids from tidemark.heartbeats where ` + living + ` order by expires_at`
+	)
+	c := cluster{map[string]replica{}, map[string]leadership{}}
+	first.Queue(readLeaders).Query(func(rows pgx.Rows) error {
+		var stream string
+		var l leadership
+		_, err := pgx.ForEachRow(rows, []any{&stream, &l.holder, &l.changedAt, (*[]byte)(&l.lastReport)}, func() error {
+			c.leaders[stream] = l
+			return nil
+		})
+		return err
+	})
+	first.Queue(readReplicas).Query(func(rows pgx.Rows) error {
+		var holder string
+		var expiresAt time.Time
+		var bids []byte
+		_, err := pgx.ForEachRow(rows, []any{&holder, &expiresAt, &bids}, func() error {
+			r := replica{expiresAt: expiresAt}
+			err := json.Unmarshal(bids, &r.bids)
+			c.replicas[holder] = r
+			return err
+		})
+		return err
+	})
+	err := db.Send(ctx, first)
+	return c, err
 }
 
-// LivingLeader is [Leader], but outwaits the lease of a process that has just died.
+// Leader returns who leads a stream, or "".
+func Leader(ctx context.Context, db ledger.DB, stream string) (string, error) {
+	c, err := readCluster(ctx, db, new(pgx.Batch))
+	return c.leader(stream), err
+}
+
+// LivingLeader is [Leader], but waits until the leader has shown itself alive
+// with another beat, or its heartbeat has lapsed.
 func LivingLeader(ctx context.Context, db ledger.DB, stream string) (string, error) {
-	for began := time.Now(); ; {
-		leader, err := Leader(ctx, db, stream)
-		if err != nil || leader == "" || time.Since(began) > Term {
+	for seen := (time.Time{}); ; {
+		c, err := readCluster(ctx, db, new(pgx.Batch))
+		leader := c.leader(stream)
+		expiresAt := c.replicas[leader].expiresAt
+		if err != nil || leader == "" || !seen.IsZero() && expiresAt.After(seen) {
 			return leader, err
 		}
-		if err := retry.Sleep(ctx, Interval); err != nil {
+		seen = expiresAt
+		if err := retry.Sleep(ctx, Interval/4); err != nil {
 			return "", err
 		}
 	}
 }
 
-// Lease is a stream's lease, with the last thing that a holder said of the stream.
+// Lease says who leads a stream, and the last thing that a leader said of it.
 type Lease struct {
-	Stream string
-	Holder string
-	Live   bool
-	Until  time.Time
-	Report jsontext.Value
+	Holder    string    // empty if nobody leads it
+	ChangedAt time.Time // when it was taken or given up
+	Report    jsontext.Value
 }
 
 // All returns every stream's lease by name.
 func All(ctx context.Context, db ledger.DB) (map[string]Lease, error) {
+	c, err := readCluster(ctx, db, new(pgx.Batch))
 	leases := map[string]Lease{}
-	var l Lease
-	rows := db.Query(ctx, `select stream_name, holder, expires_at > clock_timestamp(), expires_at, report from tidemark.stream_leases`)
-	_, err := pgx.ForEachRow(rows, []any{&l.Stream, &l.Holder, &l.Live, &l.Until, (*[]byte)(&l.Report)}, func() error {
-		leases[l.Stream] = l
-		return nil
-	})
+	for stream, row := range c.leaders {
+		l := Lease{c.leader(stream), row.changedAt, row.lastReport}
+		if l.Holder != "" {
+			l.Report = c.replicas[l.Holder].bids[stream].Report
+		}
+		leases[stream] = l
+	}
 	return leases, err
+}
+
+// Forget drops a stream's lease, with its last report.
+func Forget(ctx context.Context, db ledger.DB, stream string) error {
+	_, err := db.Exec(ctx, `delete from tidemark.stream_leaders where stream_name = $1`, stream)
+	return err
 }

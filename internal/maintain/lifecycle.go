@@ -35,7 +35,7 @@ func Reset(ctx context.Context, w *commit.Writer, by ledger.Intent) (archive str
 		}
 		statements.Queue(restart, stream, archive)
 		statements.Queue(retire, archive)
-		statements.Queue(forgetLease, stream)
+		statements.Queue(forgetNarrowings, stream)
 		t.Alive(24 * time.Hour) // renaming takes as long as the stream is large
 		if err := t.Send(ctx, &statements); err != nil {
 			return err
@@ -46,17 +46,14 @@ func Reset(ctx context.Context, w *commit.Writer, by ledger.Intent) (archive str
 }
 
 const (
-	retire      = `update tidemark.horizon_cursors set retired_at = now() where stream_name = $1`
-	forgetLease = `delete from tidemark.stream_leases where stream_name = $1`
+	retire           = `update tidemark.horizon_cursors set retired_at = now() where stream_name = $1`
+	forgetNarrowings = `update tidemark.definition_changes set narrowed = '' where stream_name = $1`
 )
 
 // Retire ends a stream for good, and keeps its rows.
 func Retire(ctx context.Context, w *commit.Writer, by ledger.Intent) error {
 	return whenUnled(ctx, w, func(ctx context.Context, t *commit.Transaction) error {
-		var statements pgx.Batch
-		statements.Queue(retire, t.Cursor.Stream)
-		statements.Queue(forgetLease, t.Cursor.Stream)
-		if err := t.Send(ctx, &statements); err != nil {
+		if _, err := t.Exec(ctx, retire, t.Cursor.Stream); err != nil {
 			return err
 		}
 		return ledger.Audit(ctx, t.DB, t.Cursor.Stream, "stream.retire", by, map[string]string{"cursor": fmt.Sprint(t.Cursor.Token)})
@@ -75,6 +72,9 @@ func whenUnled(ctx context.Context, w *commit.Writer, work func(context.Context,
 		if t.Cursor.Kind != ledger.HorizonStream || t.Cursor.Retired {
 			return fault.Usage("stream %q is retired, or does not read Horizon", stream)
 		}
-		return work(ctx, t)
+		if err := work(ctx, t); err != nil {
+			return err
+		}
+		return lease.Forget(ctx, t.DB, stream)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/horizon"
 	"github.com/tidemark/tidemark/ledger"
 )
@@ -20,6 +21,10 @@ type Verified struct {
 	Events     int64 `json:"events"`     // checked in the ledger
 	Operations int64 `json:"operations"` // compared with Horizon
 	Findings   int64 `json:"findings"`
+
+	// PrunedThrough is set if the range began in pruned history. Nothing up to
+	// that paging token could be compared with Horizon.
+	PrunedThrough int64 `json:"prunedThrough,string,omitzero"`
 }
 
 // Verifier checks a stream and writes nothing. It goes by the stored
@@ -32,6 +37,7 @@ type Verifier struct {
 	cursor   ledger.Cursor
 	stored   *commit.Definition
 	observer Observer
+	compared int // operations that the stream keeps and Horizon served
 }
 
 // NewVerifier prepares to check a stream as far as its cursor stands now.
@@ -39,6 +45,9 @@ func NewVerifier(ctx context.Context, db ledger.DB, stream string, observer Obse
 	cursor, err := ledger.ReadCursor(ctx, db, stream)
 	if err != nil {
 		return nil, err
+	}
+	if cursor.RepairDue {
+		return nil, fmt.Errorf("an upgrade has yet to fill in the old rows of stream %q; finish it with `tidemark migrate`", stream)
 	}
 	stored, err := commit.ReadDefinition(ctx, db, stream)
 	if stored == nil {
@@ -93,6 +102,12 @@ func (v *Verifier) CheckLedger(ctx context.Context, span Range) error {
 // CheckChain compares a range of the ledger with Horizon, both ways.
 func (v *Verifier) CheckChain(ctx context.Context, r *horizon.Reader, span Range) error {
 	r.Rules = v.rules
+	if read := max(v.cursor.Token, int64(v.cursor.Ledger+1)<<32); span.After >= read && span.After > v.cursor.Start {
+		return fault.Usage("there is nothing to verify: the stream has only read up to ledger %d", v.cursor.Ledger)
+	}
+	if span.After < v.cursor.PrunedToken {
+		v.PrunedThrough = v.cursor.PrunedToken
+	}
 	span = Range{max(span.After, v.cursor.PrunedToken), min(span.Through, v.cursor.Token)}
 	reached := span.After
 	err := r.Pump(ctx, ledger.After(span.After), span.Through, func(ctx context.Context, chunk horizon.Chunk) error {
@@ -101,10 +116,14 @@ func (v *Verifier) CheckChain(ctx context.Context, r *horizon.Reader, span Range
 		v.observer.advance(span.progress(chunk.To, v.Operations))
 		return v.compare(ctx, chunk)
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = v.compare(ctx, horizon.Chunk{After: reached, To: ledger.Position{Token: span.Through}})
 	}
-	return v.compare(ctx, horizon.Chunk{After: reached, To: ledger.Position{Token: span.Through}})
+	if err == nil && v.PrunedThrough != 0 && v.compared == 0 && v.Findings == 0 {
+		return fault.Halt("nothing could be compared: the ledger is pruned up to operation %d, in ledger %d",
+			v.PrunedThrough, horizon.LedgerOf(v.PrunedThrough))
+	}
+	return err
 }
 
 func (v *Verifier) compare(ctx context.Context, chunk horizon.Chunk) error {
@@ -114,6 +133,7 @@ func (v *Verifier) compare(ctx context.Context, chunk horizon.Chunk) error {
 			served[item.OperationID] = item
 		}
 	}
+	v.compared += len(served)
 	unwanted := make(map[int64]bool, len(chunk.Unwanted))
 	for _, token := range chunk.Unwanted {
 		unwanted[token] = true
@@ -139,7 +159,7 @@ func (v *Verifier) compare(ctx context.Context, chunk horizon.Chunk) error {
 		page = page.Next(&records[len(records)-1].Event)
 	}
 	for _, item := range chunk.Items {
-		if served[item.OperationID] == item {
+		if served[item.OperationID] == item && !item.UnwantedWhenRead(v.cursor) {
 			v.find(item.OperationID, "missing", "Horizon serves it, and the ledger lacks it; admit it with `tidemark backfill`")
 		}
 	}

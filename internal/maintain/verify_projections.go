@@ -28,11 +28,13 @@ var builtInTables = []builtInTable{
 	{
 		name: "transfers",
 		columns: `leg::text, from_account, to_account, to_muxed_id::text, asset, round(amount, greatest(7, min_scale(amount)))::text,
-			memo_type, memo, encode(memo_bytes, 'hex'), type, kind, transaction_hash, extract(epoch from closed_at)::bigint::text`,
+			memo_type, memo, encode(memo_bytes, 'hex'), type, kind, transaction_hash, extract(epoch from closed_at)::bigint::text,
+			paging_token::text, sent_asset, round(sent_amount, greatest(7, min_scale(sent_amount)))::text`,
 		rows: func(e *projection.Event) (rows [][]string) {
 			for _, t := range e.Transfers {
 				rows = append(rows, []string{strconv.Itoa(t.Leg), t.From, t.To, t.ToMuxedID, t.Asset, string(t.Amount), e.Memo.Type,
-					e.Memo.Text, fmt.Sprintf("%x", e.Memo.Bytes), e.Type, t.Kind, e.TransactionHash, closedAt(e)})
+					e.Memo.Text, fmt.Sprintf("%x", e.Memo.Bytes), e.Type, t.Kind, e.TransactionHash, closedAt(e),
+					e.OperationID, t.SentAsset, string(t.SentAmount)})
 			}
 			return rows
 		},

@@ -53,7 +53,7 @@ func TestTruthOfEachBuilder(t *testing.T) {
 		"constructor":    {op: simulator.Construct(simulator.Address(vault), simulator.Symbol("mint"))},
 		"call": {
 			op:   simulator.Invoke(vault, "mint").Moving(simulator.BalanceChange{Type: "mint", To: vault, Asset: usd, Amount: "7"}),
-			legs: leg("", vault, "", usd, "7.0000000"),
+			legs: leg(strings.TrimPrefix(usd, "USD:"), vault, "", usd, "7.0000000"),
 			call: &simulator.Call{Contract: vault, Function: "mint"},
 		},
 	} {
@@ -73,7 +73,7 @@ func TestSmallHasTheAwkwardCases(t *testing.T) {
 		seen["bad bytes"] = seen["bad bytes"] || strings.Contains(op.Memo.Value, "\xff")
 		for _, leg := range op.Legs {
 			seen["muxed "+leg.ToMuxedID] = true
-			seen["mint"] = seen["mint"] || leg.From == ""
+			seen["mint"] = seen["mint"] || op.Call != nil && strings.HasSuffix(leg.Asset, ":"+leg.From)
 		}
 	}
 	for _, want := range []string{

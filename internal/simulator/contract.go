@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 )
@@ -80,6 +81,12 @@ func (d *draft) balanceChanges() {
 		}
 		d.close("}")
 		d.transfer(party{account: change.From}, to, change.Asset, change.Amount)
+		switch leg := &d.legs[len(d.legs)-1]; change.Type {
+		case "mint":
+			_, leg.From, _ = strings.Cut(change.Asset, ":")
+		case "burn":
+			_, leg.To, _ = strings.Cut(change.Asset, ":")
+		}
 	}
 	d.close("]")
 }

@@ -71,6 +71,21 @@ func change(ctx context.Context, db ledger.Pool, stream, action string, accounts
 	return changed, err
 }
 
+// Unwatched returns those of some addresses that a stream's list does not cover.
+// A G address on the list covers its M addresses.
+func Unwatched(ctx context.Context, db ledger.DB, stream string, addresses []string) ([]string, error) {
+	const query = `
+		select address from unnest($2::text[], $3::text[]) a (address, base)
+		where not exists (select from tidemark.watched_accounts where stream_name = $1 and account in (address, base))`
+	bases := slices.Clone(addresses)
+	for i, address := range addresses {
+		if muxed, err := strkey.DecodeMuxedAccount(address); err == nil {
+			bases[i], _ = muxed.AccountID() // it has just been decoded
+		}
+	}
+	return pgx.CollectRows(db.Query(ctx, query, stream, addresses, bases), pgx.RowTo[string])
+}
+
 // List returns up to limit watched accounts after one, in order.
 func List(ctx context.Context, db ledger.DB, stream, after string, limit int) ([]string, error) {
 	const query = `select account from tidemark.watched_accounts where stream_name = $1 and account > $2 order by account limit $3`

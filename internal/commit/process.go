@@ -1,0 +1,93 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Process is what all the writers of one process share.
+type Process struct {
+	Holder string // its name in leases and in Postgres's sessions
+
+	writing chan struct{} // holds a token for each open transaction
+
+	mu           sync.Mutex
+	startedAt    time.Time            // by the database's clock
+	supersededAt map[string]time.Time // by stream; kept here too, since a restore makes the database forget
+}
+
+// NewProcess returns a process that writes through a pool of so many connections.
+//
+// Writers leave a fifth of them free, and at least two. Without those, a
+// heartbeat would queue behind slow commits, and rebuilds, which each read
+// through a second connection, could wait for each other for ever.
+func NewProcess(connections int) *Process {
+	writers := max(connections-max(connections/5, 2), 1)
+	return &Process{Holder: lease.NewHolder(), writing: make(chan struct{}, writers), supersededAt: map[string]time.Time{}}
+}
+
+// StartedAt returns the database's time at the first call.
+func (p *Process) StartedAt(ctx context.Context, db ledger.DB) (time.Time, error) {
+	p.mu.Lock()
+	startedAt := p.startedAt
+	p.mu.Unlock()
+	if !startedAt.IsZero() {
+		return startedAt, nil
+	}
+	if err := db.QueryRow(ctx, `select clock_timestamp()`).Scan(&startedAt); err != nil {
+		return startedAt, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.startedAt.IsZero() {
+		p.startedAt = startedAt
+	}
+	return p.startedAt, nil
+}
+
+// ErrSuperseded reports that a stream got a newer definition while this process ran.
+var ErrSuperseded = errors.New("this process's was superseded while it ran")
+
+// Superseded reports whether the process's definition of a stream is out of
+// date: since the process started, that definition was replaced, or a process
+// that was started later stored another. Such a process must not store its own
+// again, or an old replica would undo a rolling change.
+//
+// It fails with [ErrSuperseded] if the process cannot write to the stream at all.
+func (p *Process) Superseded(ctx context.Context, db ledger.DB, r *Rules, stored Stored) (bool, error) {
+	const lastChange = `
+		select coalesce(max(changed_at), 'epoch') from tidemark.definition_changes
+		where stream_name = $1 and changed_at > $2 and (replaced = $3 or process_started_at > $2)`
+	startedAt, err := p.StartedAt(ctx, db)
+	if err != nil || stored.Definition == nil {
+		return false, err
+	}
+	mine := r.Definition()
+	var changedAt time.Time
+	if err := db.QueryRow(ctx, lastChange, r.Stream, startedAt, mine.Digest()).Scan(&changedAt); err != nil {
+		return false, err
+	}
+	p.mu.Lock()
+	if changedAt.After(p.supersededAt[r.Stream]) {
+		p.supersededAt[r.Stream] = changedAt
+	}
+	changedAt = p.supersededAt[r.Stream]
+	p.mu.Unlock()
+
+	// A definition's version is the time at which it was stored.
+	lostInRestore := stored.DefinitionVersion < changedAt.UnixMicro()
+	switch {
+	case changedAt.Before(startedAt):
+		return false, nil
+	case !lostInRestore && mine.covers(stored.Definition) == nil:
+		return true, nil
+	}
+	return true, fault.Halt("%w for stream %q: %w; replace the process with one that has the newer configuration, "+
+		"or restart it to go back to its own", ErrOtherDefinition, r.Stream, ErrSuperseded)
+}

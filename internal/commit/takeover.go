@@ -1,0 +1,140 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// The checks in this file keep nothing and lock no stream. They read only what
+// every schema version has, so that they can run before a migration.
+
+// Stored is a stream as the database has it. Its cursor may lack its position.
+type Stored struct {
+	ledger.Cursor
+	Definition *Definition // nil before the first is stored
+}
+
+// ReadStored returns every stream in the database, by name.
+func ReadStored(ctx context.Context, db ledger.DB) (map[string]Stored, error) {
+	const query = `
+		select stream_name, kind, network, definition_version, feed_position, pruned_position, after_reset,
+		       retired_at is not null, coalesce(definition, 'null')
+		from tidemark.horizon_cursors`
+	streams := map[string]Stored{}
+	var c ledger.Cursor
+	var definition []byte
+	fields := []any{&c.Stream, &c.Kind, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.PrunedPosition,
+		&c.AfterReset, &c.Retired, &definition}
+	_, err := pgx.ForEachRow(db.Query(ctx, query), fields, func() error {
+		s := Stored{Cursor: c}
+		err := json.Unmarshal(definition, &s.Definition)
+		streams[c.Stream] = s
+		return err
+	})
+	return streams, err
+}
+
+// CheckTakeover returns the error, if any, with which [Writer.Adopt] would
+// refuse to make these rules the definition of a stored stream.
+func (r *Rules) CheckTakeover(ctx context.Context, db ledger.DB, stored Stored) error {
+	switch {
+	case stored.Kind != r.Kind:
+		return fault.Halt("stream %q is stored as a %s stream; use another name", r.Stream, stored.Kind)
+	case stored.Retired:
+		return retiredError(r.Stream)
+	case stored.Definition == nil:
+		return nil
+	}
+	// One that is merely left out would silently miss events.
+	for _, p := range stored.Definition.Projections {
+		if !r.Definition().Has(p.Name) && !slices.Contains(r.Retired, p.Name) {
+			return fault.Halt("%w for stream %q: it has the projection %q, which this configuration lacks; "+
+				"add it, or list it with `retired: true`", ErrOtherDefinition, r.Stream, p.Name)
+		}
+	}
+	for _, p := range r.joining(stored) {
+		if err := r.checkJoining(ctx, db, p, stored); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// joining returns the projections that are new to a stream with history.
+func (r *Rules) joining(stored Stored) (projections []*projection.Projection) {
+	for i, p := range r.Projections {
+		if stored.FeedPosition > 0 && !stored.Definition.Has(p.Name) {
+			projections = append(projections, &r.Projections[i])
+		}
+	}
+	return projections
+}
+
+// mayHaveRows reports whether a projection that joins must be reset first.
+func (s Stored) mayHaveRows(p *projection.Projection) bool {
+	return p.IsBuiltIn() || slices.Contains(s.Definition.Retired, p.Name)
+}
+
+func (r *Rules) checkJoining(ctx context.Context, db ledger.DB, p *projection.Projection, stored Stored) error {
+	switch {
+	case p.Start == projection.FromNow:
+		return nil
+	case p.Start == projection.FromOldest:
+	case slices.Contains(stored.Definition.Retired, p.Name):
+		return fault.Halt("%w for stream %q: its projection %q is retired; "+
+			"remove it, or bring it back with `start: oldest` or `start: now`", ErrOtherDefinition, r.Stream, p.Name)
+	default:
+		return fault.Usage("projection %q is new to stream %q, which has history: "+
+			"give it `start: oldest` to catch up from the ledger, or `start: now`", p.Name, r.Stream)
+	}
+	if err := CanRebuild(p, stored.Cursor, stored.mayHaveRows(p)); err != nil || p.Order == projection.AnyOrder {
+		return err
+	}
+	unresolved, err := quarantine.Heads(ctx, db, r.Stream, quarantine.WholeStream, nil, nil)
+	if err != nil || len(unresolved) == 0 {
+		return err
+	}
+	return fault.Halt("projection %q depends on order and cannot catch up past quarantine entry %d; "+
+		"replay or discard the unresolved entries first", p.Name, unresolved[0].ID)
+}
+
+// beginner is a pool, or a transaction to nest in.
+type beginner interface {
+	Begin(context.Context) (pgx.Tx, error)
+}
+
+// CheckProjections tries each SQL projection against the database.
+func (r *Rules) CheckProjections(ctx context.Context, db beginner, schema string) error {
+	// These classes and codes speak of the server's state, not of the SQL.
+	passing := []string{"08", "25006", "40", "53", "55", "57", "58"}
+	for _, p := range r.Projections {
+		if p.IsBuiltIn() {
+			continue
+		}
+		err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+			if err := p.Check(ctx, ledger.InTx(tx, schema), r.Stream); err != nil {
+				return fmt.Errorf("stream %q, projection %q: %w", r.Stream, p.Name, err)
+			}
+			return ErrRollBack
+		})
+		pg, fromServer := errors.AsType[*pgconn.PgError](err)
+		if fromServer && !slices.Contains(passing, pg.Code[:2]) && !slices.Contains(passing, pg.Code) {
+			return fault.Usage("%w", err)
+		}
+		if !errors.Is(err, ErrRollBack) {
+			return err
+		}
+	}
+	return nil
+}

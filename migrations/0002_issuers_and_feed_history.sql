@@ -1,0 +1,146 @@
+-- No statement here reads or rewrites a table that grows, so the locks are short.
+
+-- Every writer locks its cursor first, so this waits for the commits under way
+-- and cannot deadlock with a later one.
+lock table horizon_cursors;
+
+------------------------------------------------------------------------- fence
+
+-- A process that was started before a migration would go on writing rows that
+-- lack the new values. So each commit states the schema version that it writes.
+create function refuse_older_writer() returns trigger language plpgsql as $$
+begin
+    raise exception 'the database was upgraded and is newer than this binary; upgrade Tidemark' using errcode = 'TM426';
+end $$;
+
+alter table commit_marks add column schema_version integer not null default 1;
+create trigger fence before insert on commit_marks for each row
+    when (new.schema_version < 2) execute function refuse_older_writer();
+
+------------------------------------------------------------------------ ledger
+
+alter table horizon_cursors
+    -- The hash of the last ledger that was read whole; empty where it is not known.
+    add column ledger_hash text not null default '',
+    -- The stream was told to begin at Horizon's oldest ledger, whichever that is.
+    add column starts_at_oldest boolean not null default false,
+    -- A hash of every event in the feed, in order.
+    add column feed_digest bigint not null default 0,
+    -- Up to this token, filters did not count an asset's issuer as a party.
+    add column issuers_after bigint not null default 0,
+    -- Rows of transfers with a greater operation id may lack the new values. Null when none does.
+    add column repair_after text collate "C";
+
+-- The feed so far was never hashed. A random start keeps it apart from any other history.
+update horizon_cursors set feed_digest = (random() * 9e18)::bigint where feed_position > 0;
+update horizon_cursors set issuers_after = paging_token where kind = 'horizon';
+update horizon_cursors set repair_after = '' where kind = 'horizon' and feed_position > 0;
+
+-- A program that calls ledger.Claim leaves no commit mark.
+create trigger fence before update on horizon_cursors for each row
+    when (new.kind = 'claimed' and new.feed_position > old.feed_position and new.feed_digest = old.feed_digest)
+    execute function refuse_older_writer();
+
+-- The cursor's feed_digest after this event. Null for one that schema version 1 applied.
+alter table horizon_events add column feed_digest bigint;
+
+create table definition_changes (
+    stream_name        text collate "C" not null,
+    changed_at         timestamptz not null default clock_timestamp(),
+    -- When the process that stored the new definition was started.
+    process_started_at timestamptz not null,
+    -- The digest of the definition that it replaced.
+    replaced           text not null,
+    -- The first ledger that was read under the new definition.
+    ledger             bigint not null,
+    -- What the stream kept before and no longer does, in words; empty if nothing.
+    narrowed           text not null,
+    primary key (stream_name, changed_at)
+);
+
+------------------------------------------------------------------- projections
+
+alter table transfers add column paging_token bigint, add column sent_asset text, add column sent_amount numeric;
+
+-------------------------------------------------------------------------- feed
+
+drop function feed;
+
+-- A token is a position with the digest of the feed up to there. An event that
+-- has no digest keeps the token that it was given, which holds its fingerprint.
+-- A page ends with the event that brings its payloads to max_bytes.
+create function feed(stream text, after text default null, max_events integer default 1000, max_bytes integer default null)
+    returns table (
+        resume_token text, feed_position bigint, operation_id text, paging_token bigint,
+        type text, schema_version bigint, payload json)
+    language plpgsql stable set search_path from current as $$
+declare
+    head    horizon_cursors;
+    reached bigint;
+    through bigint;
+    named   bytea;
+begin
+    select * into head from horizon_cursors c where c.stream_name = stream;
+    if not found then
+        raise exception 'there is no stream %', quote_literal(stream) using errcode = 'TM404';
+    end if;
+
+    if coalesce(after, '') = '' then
+        reached := head.pruned_position;
+    elsif after !~ '^[0-9]{1,18}-[0-9a-f]{16}$' then
+        raise exception 'a feed position is the resume_token of an event, such as 17-9f86d081884c7d65' using errcode = 'TM400';
+    else
+        reached := split_part(after, '-', 1);
+        if reached < head.pruned_position then
+            raise exception 'the events after position % were pruned', reached using errcode = 'TM410';
+        end if;
+        select coalesce(int8send(e.feed_digest), e.fingerprint) into named
+        from horizon_events e where e.stream_name = stream and e.feed_position = reached;
+        if reached = head.pruned_position then
+            named := head.pruned_fingerprint;
+        end if;
+        if feed_token(reached, named) is distinct from after then
+            raise exception 'position % no longer names the same history: the database was restored or the stream reset', reached
+                using errcode = 'TM409';
+        end if;
+    end if;
+
+    if max_bytes is not null then
+        select running.feed_position into through
+        from (select e.feed_position, sum(octet_length(e.payload::text)) over (order by e.feed_position rows unbounded preceding) as bytes
+              from horizon_events e
+              where e.stream_name = stream and e.feed_position > reached and e.feed_position <= reached + max_events) running
+        where bytes >= max_bytes limit 1;
+    end if;
+
+    return query
+        select feed_token(e.feed_position, coalesce(int8send(e.feed_digest), e.fingerprint)), e.feed_position,
+               e.operation_id::text collate "default", e.paging_token, e.type, e.schema_version, e.payload
+        from horizon_events e
+        where e.stream_name = stream and e.feed_position > reached and e.feed_position <= coalesce(through, reached + max_events)
+        order by e.feed_position;
+end $$;
+
+---------------------------------------------------------------------- replicas
+
+drop table stream_candidates, stream_leases;
+
+-- These two are unlogged: they only save work, a heartbeat should not wait for
+-- the disk, and after a crash nobody does lead.
+
+-- One row a running process, replaced at each beat. It is only ever found by a
+-- range of expires_at, so old versions that vacuum must keep are never visited.
+create unlogged table heartbeats (
+    holder     text collate "C" not null,
+    expires_at timestamptz not null,
+    bids       json not null
+);
+create index heartbeats_by_expiry on heartbeats (expires_at);
+
+-- A row changes only when its stream changes hands. It counts while its holder has a heartbeat.
+create unlogged table stream_leaders (
+    stream_name text collate "C" primary key,
+    holder      text collate "C" not null, -- empty once it has resigned
+    changed_at  timestamptz not null default now(),
+    last_report json -- left by the holder that resigned
+);

@@ -1,0 +1,75 @@
+package projection
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// staging creates what a SQL projection reads, in the session's temporary schema.
+//
+// The objects stay on the connection, since creating them for each commit would
+// bloat the catalogs. They hold no row past a commit, and depend on none of
+// Tidemark's tables, so they block no change of those: the columns are spelled
+// out, and new_events reaches the ledger through a function. That view costs
+// nothing unless it is read.
+const staging = `
+	drop view if exists pg_temp.new_events;
+	drop function if exists pg_temp.staged_events;
+	drop table if exists pg_temp.new_event_keys, pg_temp.new_transfers, pg_temp.new_contract_calls;
+
+	create temp table new_event_keys (stream_name text collate "C", operation_id text collate "C") on commit delete rows;
+	create temp table new_transfers (
+		stream_name text collate "C", operation_id text collate "C", leg integer, from_account text, to_account text,
+		to_muxed_id numeric(20), asset text, amount numeric, memo_type text, memo text, memo_bytes bytea, type text,
+		kind text, transaction_hash text, closed_at timestamptz, paging_token bigint, sent_asset text, sent_amount numeric
+	) on commit delete rows;
+	create temp table new_contract_calls (
+		stream_name text collate "C", operation_id text collate "C", contract_id text, function text,
+		schema_version bigint, args jsonb, source_account text, transaction_hash text, closed_at timestamptz
+	) on commit delete rows;
+
+	create function pg_temp.staged_events() returns table (
+		stream_name text, operation_id text, paging_token bigint, type text, schema_version bigint, status text,
+		fingerprint bytea, payload json, feed_position bigint
+	) language sql stable as $events$
+		select e.* from pg_temp.new_event_keys k, lateral (
+			select stream_name, operation_id, paging_token, type, schema_version, status, fingerprint, payload, feed_position
+			from tidemark.horizon_events where stream_name = k.stream_name and operation_id = k.operation_id limit 1) e
+	$events$;
+	create temp view new_events as
+	select stream_name collate "C", operation_id collate "C", paging_token, type, schema_version, status,
+	       fingerprint, payload, feed_position
+	from pg_temp.staged_events();`
+
+// stage puts the batch into the staging tables. A pooled connection may have
+// those of another version or schema, so they carry a digest of their definition
+// and are made anew when it differs.
+func stage(ctx context.Context, tx ledger.Tx, batch Batch) error {
+	const prepare = `
+		do $$ begin
+			if obj_description(to_regclass('pg_temp.new_events'), 'pg_class') is distinct from '%[1]x' then
+				%[2]s
+				comment on view pg_temp.new_events is '%[1]x';
+			end if;
+			delete from pg_temp.new_event_keys;
+			delete from pg_temp.new_transfers;
+			delete from pg_temp.new_contract_calls;
+		end $$`
+	digest := sha256.Sum256([]byte(tx.SQL(staging)))
+	if _, err := tx.Exec(ctx, fmt.Sprintf(prepare, digest[:8], staging)); err != nil {
+		return err
+	}
+	err := ledger.Copy(ctx, tx, "pg_temp.new_event_keys", batch.Events, func(rows *ledger.Rows, e *Event) {
+		rows.Row(2).Text(batch.Stream).Text(e.OperationID)
+	})
+	if err != nil {
+		return err
+	}
+	if err := copyTransfers(ctx, tx, "pg_temp.new_transfers", batch); err != nil {
+		return err
+	}
+	return copyCalls(ctx, tx, "pg_temp.new_contract_calls", batch)
+}
