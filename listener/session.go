@@ -23,11 +23,12 @@ type session struct {
 	*stream
 	options RunOptions
 
-	placed  bool             // options.Start has been dealt with
-	replay  *ledger.Position // how far a replay has got, until it is over
-	end     int64            // options.End as a token, once it is known
-	began   Position         // where the stream began, as the database last had it
-	adopted bool
+	placed         bool             // options.Start has been dealt with
+	replay         *ledger.Position // how far a replay has got, until it is over
+	replayAtOldest bool             // the replay is to begin at the oldest ledger, and has read nothing yet
+	end            int64            // options.End as a token, once it is known
+	began          Position         // where the stream began, as the database last had it
+	adopted        bool
 }
 
 // run works until the end, a halt or a usage error. After anything else it
@@ -184,10 +185,16 @@ func (s *session) replayTo(ctx context.Context, w *commit.Writer, r *horizon.Rea
 		err := r.Pump(ctx, *s.replay, min(gap.After, until), func(ctx context.Context, chunk horizon.Chunk) error {
 			err := s.commit(ctx, w, chunk, ledger.Position{})
 			if err == nil {
-				*s.replay = chunk.To
+				*s.replay, s.replayAtOldest = chunk.To, false
 			}
 			return err
 		})
+		if s.replayAtOldest && resumeAfter(err) != 0 { // Horizon may have pruned since it named its oldest ledger
+			if oldest, failure := r.Start(ctx, Oldest); failure == nil && oldest > s.replay.Token {
+				*s.replay = ledger.After(oldest)
+				return s.replayTo(ctx, w, r, cursor)
+			}
+		}
 		if err != nil {
 			return err
 		}

@@ -172,7 +172,7 @@ func (s *session) place(ctx context.Context, w *commit.Writer, r *horizon.Reader
 			position, s.Name, horizon.LedgerOf(cursor.Start+1))
 	case start <= cursor.Token:
 		from := ledger.After(max(start, cursor.PrunedToken))
-		s.replay = &from
+		s.replay, s.replayAtOldest = &from, position == Oldest
 		return cursor, nil
 	case position == Oldest: // an endpoint with more history may only be down; if none has it, reading halts
 		return cursor, nil

@@ -2,6 +2,8 @@ package migrations_test
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -46,5 +48,38 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	_, err := migrations.Apply(t.Context(), pool, "public")
 	if version, ok := errors.AsType[*migrations.VersionError](err); !ok || version.Database != migrations.Latest()+1 {
 		t.Errorf("got %v, want a version error", err)
+	}
+}
+
+func TestAnotherToolsTableOfVersionsIsLeftAlone(t *testing.T) {
+	for _, theirs := range []int{1, 14} {
+		pool := pgtest.Pool(t)
+		create := fmt.Sprintf(`create table schema_migrations as select %d::bigint as version, false as dirty`, theirs)
+		if _, err := pool.Exec(t.Context(), create); err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range []int{migrations.Latest(), 0} {
+			if ran, err := migrations.Apply(t.Context(), pool, "public"); ran != want || err != nil {
+				t.Errorf("beside version %d, %d migrations ran, want %d: %v", theirs, ran, want, err)
+			}
+		}
+		var versions []int
+		if err := pool.QueryRow(t.Context(), `select array_agg(version) from schema_migrations`).Scan(&versions); err != nil ||
+			!slices.Equal(versions, []int{theirs}) {
+			t.Errorf("their table holds %v: %v", versions, err)
+		}
+	}
+}
+
+func TestASharedSchemaKeepsTheUsualNameFreeForOtherTools(t *testing.T) {
+	pool := pgtest.Pool(t)
+	if _, err := migrations.Apply(t.Context(), pool, "public"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := pool.Exec(t.Context(), `create table schema_migrations as select 14 as version`); err != nil {
+		t.Fatal(err)
+	}
+	if err := migrations.Check(t.Context(), pool, "public"); err != nil {
+		t.Error(err)
 	}
 }
