@@ -41,6 +41,10 @@ test-deploy: ## Test packages, containers, replicas, PgBouncer and alerts (Debia
 	go test -C $(KUBERNETES_CHECK) -count 1 .
 	go test -tags deploy -count 1 -timeout 40m -v ./deploy
 
+.PHONY: test-upgrade
+test-upgrade: ## Test the upgrade from the last release (git history, PgBouncer)
+	go test -tags upgrade -count 1 -timeout 20m ./internal/upgrade
+
 .PHONY: soak
 soak: ## Run the fault simulation on SEEDS seeds
 	go test ./internal/simulation -run TestSimulation -timeout 0 -seeds $(SEEDS)
@@ -58,6 +62,6 @@ bench: ## Run the benchmarks, with ARGS
 
 .PHONY: lint
 lint: ## Run golangci-lint (version 2) and go vet
-	$(GOLANGCI_LINT) run --build-tags deploy
-	go vet -tags deploy ./...
+	$(GOLANGCI_LINT) run --build-tags deploy,upgrade
+	go vet -tags deploy,upgrade ./...
 	cd $(KUBERNETES_CHECK) && $(GOLANGCI_LINT) run

@@ -32,6 +32,9 @@ type Bed struct {
 	HorizonURL  string
 	DatabaseURL string
 	Pool        *pgxpool.Pool
+
+	// Binary is the program that [Bed.Spawn] starts. The default is built from this source.
+	Binary string
 }
 
 // New returns a bed with an empty chain of small ledgers and an empty database.

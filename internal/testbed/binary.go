@@ -51,8 +51,12 @@ type Process struct {
 // TIDEMARK_ADMIN_TOKEN=… goes to its environment. It is killed when the test ends.
 func (b *Bed) Spawn(args ...string) *Process {
 	b.Helper()
-	path, err := binary()
-	b.Must(err)
+	path := b.Binary
+	if path == "" {
+		var err error
+		path, err = binary()
+		b.Must(err)
+	}
 	ours := func(arg string) bool { return strings.HasPrefix(arg, "TIDEMARK_") }
 	env := append(slices.DeleteFunc(os.Environ(), ours), "TIDEMARK_DATABASE_URL="+b.DatabaseURL, "TIDEMARK_LISTEN=off")
 	for len(args) > 0 && strings.Contains(args[0], "=") && !strings.HasPrefix(args[0], "-") {
