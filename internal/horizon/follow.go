@@ -20,16 +20,12 @@ import (
 const longestSilence = 12 * time.Second
 
 // follow reads each new ledger as it is announced. It returns when the
-// announcements end, fall silent or skip one; the caller then asks the root.
+// announcements end, fall silent, skip one or leave the chain; the caller then
+// asks the root.
 //
 // It streams /ledgers and not /operations. That costs fewer requests on a busy
 // network, marks where each ledger ends, and shows a quiet network to be alive.
 func (p *pass) follow(ctx context.Context, reconnects retry.Backoff) (finished bool, err error) {
-	if p.surveyed.Sequence != p.at.Ledger && p.at.Ledger > 0 && p.Rules.Account == "" { // for the next one to join
-		if p.surveyed, err = p.ledgerFrom(ctx, p.at.Ledger); err != nil {
-			return false, err
-		}
-	}
 	p.Observer.CaughtUp()
 	var listening sync.WaitGroup
 	defer listening.Wait()
@@ -62,29 +58,38 @@ func (p *pass) follow(ctx context.Context, reconnects retry.Backoff) (finished b
 			for len(announced) > 0 {
 				ledgers = append(ledgers, <-announced)
 			}
+			if len(unbroken(ledgers, p.at.Ledger+1)) < len(ledgers) {
+				return false, reconnects.Wait(ctx)
+			}
+			if err := checkLinks(p.at.LedgerHash, ledgers); err != nil { // pages will show whether it lasts
+				p.Observer.Fault(fmt.Errorf("%s: %w", p.host.Name, err), false)
+				return false, reconnects.Wait(ctx)
+			}
 			reconnects.Reset()
-			if finished, followsOn, err := p.readAnnounced(ctx, ledgers); finished || !followsOn || err != nil {
+			if finished, err := p.readAnnounced(ctx, ledgers); finished || err != nil {
 				return finished, err
 			}
 		}
 	}
 }
 
-func (p *pass) readAnnounced(ctx context.Context, ledgers []ledgerInfo) (finished, followsOn bool, err error) {
+// readAnnounced reads ledgers that follow the last one read. If no hash is stored
+// for them to join, they only tell how far to read, and pages supply the proof.
+func (p *pass) readAnnounced(ctx context.Context, ledgers []ledgerInfo) (finished bool, err error) {
 	newest := ledgers[len(ledgers)-1]
 	p.sawTip(newest.Sequence, newest.ClosedAt)
-	if len(unbroken(ledgers, p.at.Ledger+1)) < len(ledgers) {
-		return false, false, nil
-	}
 	last := min(newest.Sequence, p.lastLedger())
-	ledgers = ledgers[:last-p.at.Ledger]
-	finished, err = p.readThrough(ctx, last, func(context.Context) iter.Seq2[[]ledgerInfo, error] {
-		return func(yield func([]ledgerInfo, error) bool) { yield(ledgers, nil) }
-	})
-	if err == nil {
+	source := p.provedPages(last)
+	if p.at.LedgerHash != "" {
+		ledgers = ledgers[:last-p.at.Ledger]
+		source = func(context.Context) iter.Seq2[[]ledgerInfo, error] {
+			return func(yield func([]ledgerInfo, error) bool) { yield(ledgers, nil) }
+		}
+	}
+	if finished, err = p.readThrough(ctx, last, source); err == nil {
 		p.Observer.CaughtUp()
 	}
-	return finished, true, err
+	return finished, err
 }
 
 // streamLedgers announces ledgers from next on, until Horizon ends the stream.
@@ -101,7 +106,7 @@ func (h *Host) streamLedgers(ctx context.Context, next uint32, announced chan<- 
 				return errors.New("the event stream ended with an error frame")
 			case event.Type == "open" || event.Data == "":
 			case json.Unmarshal([]byte(event.Data), &l) != nil || !l.valid():
-				return errors.New("the event stream sent no ledger")
+				return errors.New("the event stream sent no ledger, or one without its hashes")
 			case l.Sequence >= next && !announce(ctx, announced, l):
 				return nil
 			}

@@ -2,6 +2,7 @@ package horizon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -21,7 +22,10 @@ type ledgerInfo struct {
 	Transactions int       `json:"successful_transaction_count"`
 }
 
-func (l ledgerInfo) valid() bool { return l.Sequence > 0 && l.Operations != nil }
+func (l ledgerInfo) valid() bool {
+	const genesis = 1 // the only ledger without a parent
+	return l.Sequence > 0 && l.Operations != nil && l.Hash != "" && (l.Previous != "" || l.Sequence == genesis)
+}
 
 // contradicts reports whether this is the anchor's ledger, and closed at another time.
 func (l ledgerInfo) contradicts(anchor ledger.Anchor) bool {
@@ -42,7 +46,7 @@ func beforeLedger(sequence uint32) int64 { return firstToken(sequence-1) + 1 }
 func (h *Host) ledgersFrom(ctx context.Context, first uint32, limit int, rank func() int64) ([]ledgerInfo, error) {
 	page, err := fetchPage[ledgerInfo](ctx, h, request{path: "/ledgers", query: pageQuery(beforeLedger(first), limit), rank: rank})
 	if err == nil && slices.ContainsFunc(page, func(l ledgerInfo) bool { return !l.valid() }) {
-		err = fmt.Errorf("GET /ledgers: %w", errShape)
+		err = errors.New("GET /ledgers: a record lacks its sequence, hash, prev_hash or operation_count")
 	}
 	return slices.DeleteFunc(page, func(l ledgerInfo) bool { return l.Sequence < first }), err
 }
@@ -57,23 +61,45 @@ func unbroken(ledgers []ledgerInfo, first uint32) []ledgerInfo {
 	return ledgers
 }
 
-// ledgersBetween returns every ledger from first to last. When it fails, it
-// returns those before the failure.
-func (h *Host) ledgersBetween(ctx context.Context, first, last uint32, rank func() int64) (all []ledgerInfo, err error) {
+// oneLedger asks once for a ledger that the host must have.
+func (h *Host) oneLedger(ctx context.Context, sequence uint32) (ledgerInfo, error) {
+	page, err := h.ledgersAt(ctx, sequence, 1, nil)
+	if err != nil {
+		return ledgerInfo{}, err
+	}
+	return page[0], nil
+}
+
+// ledgersAt asks once for ledgers, and returns at least one: those that follow each other from first on.
+func (h *Host) ledgersAt(ctx context.Context, first uint32, limit int, rank func() int64) ([]ledgerInfo, error) {
+	page, err := h.ledgersFrom(ctx, first, limit, rank)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(page) == 0:
+		return nil, fmt.Errorf("%w: it has no ledger %d", errLagging, first)
+	case page[0].Sequence != first:
+		return nil, missingLedgers(first, page[0].Sequence-1)
+	}
+	return unbroken(page[:min(len(page), limit)], first), nil
+}
+
+// ledgersBetween returns every ledger from first to last, each joined to the one
+// before by its hash, and the first to parent unless that is empty. When it
+// fails, it returns those before the failure.
+func (h *Host) ledgersBetween(
+	ctx context.Context, parent string, first, last uint32, rank func() int64,
+) (all []ledgerInfo, err error) {
 	for next := first; next <= last && err == nil; next = first + uint32(len(all)) {
 		err = insist(ctx, func() error {
-			wanted := int(last-next) + 1
-			page, err := h.ledgersFrom(ctx, next, wanted, rank)
-			switch {
-			case err != nil:
-				return err
-			case len(page) == 0:
-				return fmt.Errorf("%w: it has no ledger %d", errLagging, next)
-			case page[0].Sequence != next:
-				return missingLedgers(next, page[0].Sequence-1)
+			page, err := h.ledgersAt(ctx, next, int(last-next)+1, rank)
+			if err == nil {
+				err = checkLinks(parent, page)
 			}
-			all = append(all, unbroken(page[:min(len(page), wanted)], next)...)
-			return nil
+			if err == nil {
+				all, parent = append(all, page...), page[len(page)-1].Hash
+			}
+			return err
 		})
 	}
 	return all, err
@@ -101,7 +127,7 @@ func (h *Host) survey(ctx context.Context, first, last uint32, concurrency int) 
 				from, done := next, make(chan result, 1)
 				ahead = append(ahead, done)
 				fetching.Go(func() {
-					ledgers, err := h.ledgersBetween(ctx, from, min(from+pageLimit-1, last), func() int64 { return 1 })
+					ledgers, err := h.ledgersBetween(ctx, "", from, min(from+pageLimit-1, last), func() int64 { return 1 })
 					done <- result{ledgers, err}
 				})
 			}

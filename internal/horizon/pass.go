@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -22,8 +21,8 @@ type pass struct {
 	deliver func(Chunk) error
 
 	root       Root
-	surveyed   ledgerInfo // the last that the host has shown
-	agedAnchor int64      // an anchor that the host has pruned, though nothing after it
+	busyLedger uint32 // one in which /operations has shown an operation
+	agedAnchor int64  // an anchor that the host has pruned, though nothing after it
 }
 
 func (p *pass) lastLedger() uint32 { return LedgerOf(p.until - 1) }
@@ -51,9 +50,7 @@ func (p *pass) run(ctx context.Context) error {
 		var err error
 		first, last := p.at.Ledger+1, min(p.root.Latest, p.lastLedger())
 		if first <= last {
-			finished, err = p.readThrough(ctx, last, func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
-				return p.host.survey(ctx, first, last, p.Concurrency)
-			})
+			finished, err = p.readThrough(ctx, last, p.provedPages(last))
 		} else {
 			finished, err = p.follow(ctx, reconnects)
 		}
@@ -77,7 +74,7 @@ func (p *pass) readThrough(ctx context.Context, last uint32, ledgers ledgerSourc
 	if p.Rules.Account != "" {
 		err = p.readAccount(ctx, last)
 	} else {
-		err = p.readLedgers(ctx, p.chained(ledgers))
+		err = p.readLedgers(ctx, ledgers)
 	}
 	return err == nil && last == p.lastLedger(), err
 }

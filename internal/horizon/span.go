@@ -34,7 +34,7 @@ func (s *span) wholeBefore(sequence uint32) ledger.Position {
 	if i < 0 {
 		return ledger.Position{}
 	}
-	return ledger.Position{Ledger: s.ledgers[i].Sequence, LedgerClosedAt: s.ledgers[i].ClosedAt}
+	return s.ledgers[i].position()
 }
 
 // spanReader is a span in progress.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/tidemark/tidemark/ledger"
@@ -67,7 +66,15 @@ func (p *pass) recognise(ctx context.Context, at ledger.Position) error {
 	pager := p.newPager(p.host, nil, nil)
 	defer pager.close()
 	_, missing := pager.fetchAnchor(ctx, at.Anchor)
-	if !isGap(missing) {
+	switch {
+	case missing == nil && at.LedgerHash == "": // only the anchor ties /ledgers to the stream's chain
+		if err := p.checkLedger(ctx, anchored, ledgerInfo.checkHasOperations); err != nil {
+			return err
+		}
+		return p.recogniseLedger(ctx, at)
+	case missing == nil: // a chain may part from the stream's after the anchor
+		return p.recogniseLedger(ctx, at)
+	case !isGap(missing):
 		return missing
 	}
 
@@ -100,46 +107,25 @@ func (p *pass) ledgerFrom(ctx context.Context, sequence uint32) (first ledgerInf
 	return first, err
 }
 
-// chained checks that each answer's ledgers continue the chain of those before.
-// The anchor does so for operations, but empty ledgers have none.
-func (p *pass) chained(source ledgerSource) ledgerSource {
-	return func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
-		return func(yield func([]ledgerInfo, error) bool) {
-			for ledgers, err := range source(ctx) {
-				if len(ledgers) > 0 {
-					if err := p.join(ctx, ledgers[0]); err != nil {
-						yield(nil, err)
-						return
-					}
-					p.surveyed = ledgers[len(ledgers)-1]
-				}
-				if !yield(ledgers, err) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// join asks for the last ledger again when the next one's hash does not name it,
-// so that a stream halts only on evidence that its message can state.
-func (p *pass) join(ctx context.Context, next ledgerInfo) error {
-	last := p.surveyed
-	if next.Sequence != last.Sequence+1 || next.Previous == "" || next.Previous == last.Hash {
-		return nil
-	}
-	return p.recogniseLedger(ctx, ledger.Position{Ledger: last.Sequence, LedgerClosedAt: last.ClosedAt})
-}
-
-// recogniseLedger compares the close time of the last ledger read, if the host has it.
+// recogniseLedger compares the last ledger read with the host's, if the host has it.
 func (p *pass) recogniseLedger(ctx context.Context, at ledger.Position) error {
-	if at.LedgerClosedAt.IsZero() {
+	if at.LedgerClosedAt.IsZero() && at.LedgerHash == "" {
 		return nil
 	}
-	l, err := p.ledgerFrom(ctx, at.Ledger)
-	if err == nil && l.Sequence == at.Ledger && !l.ClosedAt.Equal(at.LedgerClosedAt) {
-		return anotherChain("its ledger %d closed at %s, and the one that was read before at %s",
-			at.Ledger, l.ClosedAt.Format(time.RFC3339), at.LedgerClosedAt.UTC().Format(time.RFC3339))
-	}
-	return err
+	return p.checkLedger(ctx, at.Ledger, func(l ledgerInfo) error { return l.checkAgainst(at) })
+}
+
+// checkLedger passes if the host lacks a ledger, or shows one that passes the check.
+func (p *pass) checkLedger(ctx context.Context, sequence uint32, check func(ledgerInfo) error) error {
+	var contradiction error
+	return insist(ctx, func() error {
+		ledgers, err := p.host.ledgersFrom(ctx, sequence, 1, nil)
+		if err != nil {
+			return err
+		}
+		if len(ledgers) > 0 && ledgers[0].Sequence == sequence { // an answer without it clears no contradiction
+			contradiction = check(ledgers[0])
+		}
+		return contradiction
+	})
 }
