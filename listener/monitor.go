@@ -23,7 +23,7 @@ const (
 
 // monitor follows a stream's health. Every ledger brings a commit, even an
 // empty one, so a stream that has not committed for long has stalled, whatever
-// the cause.
+// the cause. So has one that commits, but stays far behind the clock.
 type monitor struct {
 	log        zerolog.Logger
 	stallAfter time.Duration
@@ -40,6 +40,7 @@ type monitor struct {
 	troubleAt  time.Time
 	loggedAt   time.Time
 	pace       pace
+	delay      delay
 }
 
 // pace measures the speed of catching up over windows of a few seconds.
@@ -81,6 +82,7 @@ func (m *monitor) enter(state State, problem string) {
 
 func (m *monitor) takeOver() {
 	m.locked(func() {
+		m.delay = delay{}
 		if m.progressAt, m.fault, m.stuck = time.Now(), "", false; m.now.State != Halted {
 			m.now.State = Starting
 		}
@@ -154,6 +156,7 @@ func (m *monitor) committed(chunk horizon.Chunk, took time.Duration) {
 	m.now.Outcomes.PassedOver += int64(chunk.PassedOver)
 	m.measure(len(chunk.Items)+chunk.PassedOver, chunk.To.Ledger-min(m.now.Reached, chunk.To.Ledger), took)
 	m.now.Reached = chunk.To.Ledger
+	m.delay.note(chunk.To)
 
 	switch {
 	case m.now.Reached+2 < min(m.now.Tip, m.lastLedger):
@@ -198,6 +201,8 @@ func (m *monitor) report() Report {
 	case m.follows && !m.progressAt.IsZero() && still > m.stallAfter:
 		r.State, r.Problem = Stalled, fmt.Sprintf("nothing has been committed for %s; the stream is at ledger %d and Horizon's newest is %d",
 			still.Round(time.Second), r.Reached, r.Tip)
+	case m.delay.lasts():
+		r.State, r.Problem = Stalled, m.delay.String()
 	case m.failures >= failureRun:
 		r.State, r.Problem = Stalled, fmt.Sprintf("the last %d events failed in a projection; see `tidemark quarantine list --reason PROJECTION_FAILED`", m.failures)
 	}

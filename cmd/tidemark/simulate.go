@@ -19,14 +19,16 @@ func (a *app) simulateCommand() *cobra.Command {
 		options  simulator.ChainOptions
 		shape    string
 		ledgers  uint16
-		interval = config.Duration(5 * time.Second)
+		interval = config.Duration(4 * time.Second)
 	)
 	shapes := map[string]simulator.Shape{"small": simulator.Small, "mainnet": simulator.Mainnet, "sparse": simulator.Sparse}
 	command := &cobra.Command{
 		Use:   "simulate",
 		Short: "Serve a simulated Horizon, to try a deployment without a network",
 		Long: "Serve a simulated Horizon with random operations, under the test network's passphrase.\n" +
-			"The same seed gives the same chain, so a stream outlives a restart of the simulator.",
+			"The same seed gives the same chain, so a stream outlives a restart of the simulator.\n" +
+			"Its ledgers are dated 5 s apart from the start of 2026. At an --interval over the default,\n" +
+			"a stream stops gaining on the clock, and so turns unready after two minutes.",
 		Example: "  tidemark simulate --listen 127.0.0.1:8000 &\n  tidemark run --horizon-url http://127.0.0.1:8000 --start-cursor oldest",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -59,6 +61,6 @@ func (a *app) simulateCommand() *cobra.Command {
 	command.Flags().StringVar(&shape, "shape", "small", "`kind` of ledgers: small, mainnet or sparse")
 	command.Flags().Uint16Var(&ledgers, "ledgers", 100, "`number` of ledgers of history")
 	command.Flags().Uint64Var(&options.Seed, "seed", 1, "`number` that decides the chain")
-	command.Flags().Var(textFlag{&interval, "duration"}, "interval", "time between new ledgers (default 5s)")
+	command.Flags().Var(textFlag{&interval, "duration"}, "interval", "time between new ledgers (default 4s)")
 	return command
 }
