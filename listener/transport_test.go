@@ -55,7 +55,7 @@ func TestTransportFaultsAreNeverOutcomes(t *testing.T) {
 		"cut":          func(n int) simulator.Fault { return simulator.Cut(n * 97 % 3000) },
 		"error frame":  func(n int) simulator.Fault { return simulator.ErrorFrame(n % 2) },
 		"HTML":         func(int) simulator.Fault { return simulator.HTML() },
-		"bare 429":     func(int) simulator.Fault { return simulator.Throttle(0) },
+		"bare 429":     func(n int) simulator.Fault { return []simulator.Fault{simulator.Throttle(0), {}}[n/3%2] },
 		"5xx":          func(n int) simulator.Fault { return simulator.Status([]int{500, 502, 503, 504}[n/3%4]) },
 		"at capacity":  func(int) simulator.Fault { return simulator.AtCapacity() },
 		"lagging host": func(int) simulator.Fault { return simulator.Lagging(3) },

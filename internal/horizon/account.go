@@ -1,66 +1,195 @@
 package horizon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"slices"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
 )
 
 // readAccount reads one account's own feed through a ledger. Such a feed jumps
-// over ledgers by nature, so all that can be checked is that the host's history
-// reaches back to where the stream stands. Every read begins at the last
-// operation, so what a lagging host left out comes with the next.
-func (p *pass) readAccount(ctx context.Context, last uint32) error {
-	if p.root.Oldest > p.at.Ledger+1 {
-		return missingLedgers(p.at.Ledger+1, p.root.Oldest-1)
+// over ledgers by nature, so an empty or short page proves nothing. The stream
+// moves only as far as a [feedHead] reaches, and only once it has every
+// operation up to that head's newest.
+func (p *pass) readAccount(ctx context.Context, last uint32, announced []ledgerInfo) error {
+	if err := p.checkNotPruned(); err != nil {
+		return err
 	}
-	pager := p.newPager(p.host, nil, nil)
-	defer pager.close()
-	until := min(lastToken(last), p.until)
-	for confirmations := 0; ; {
-		var page []record
-		err := insist(ctx, func() (err error) {
-			query := pageQuery(p.at.Token, pageLimit)
-			query.Set("join", "transactions") // scattered transactions would each cost a request
-			page, err = pager.fetchOperations(ctx, request{path: "/accounts/" + p.Rules.Account + "/operations", query: query})
-			if statusOf(err) == http.StatusNotFound { // the account has no history yet
-				page, err = nil, nil
-			}
+	if announced == nil { // nothing joins the ledgers ahead to those that were read
+		if err := p.recogniseLedger(ctx, *p.at); err != nil {
 			return err
-		})
+		}
+	}
+	end := min(lastToken(last), p.until)
+	for {
+		head, err := p.awaitFeedHead(ctx, last)
 		if err != nil {
 			return err
 		}
-		served := len(page)
-		page = slices.DeleteFunc(page, func(r record) bool { return r.token > until })
-		var to ledger.Position
-		if len(page) > 0 {
-			to = ledger.After(page[len(page)-1].token)
-			to.Anchor = page[len(page)-1].anchor()
+		through := min(lastToken(head.reached), end)
+		if err := p.readFeed(ctx, min(head.newest, through)); err != nil {
+			return err
 		}
-		if confirmations++; len(page) > 0 {
-			confirmations = 0
-		}
-		// No later read will make up for a lagging host at the end of a range.
-		done := len(page) < served || served < pageLimit && (last < p.lastLedger() || confirmations == 4)
-		if done {
-			if to.Ledger = ledger.After(until).Ledger; to.Ledger == p.root.Latest {
-				to.LedgerClosedAt = p.root.LatestClosedAt
+		if whole := ledger.After(through).Ledger; whole > p.at.Ledger {
+			l, err := p.ledgerToStopAt(ctx, whole, announced)
+			if err != nil {
+				return err
 			}
-		} else if len(page) > 0 && to.Token <= p.at.Token {
-			return fmt.Errorf("the account's feed does not move on from %d", p.at.Token)
+			if err := p.emit(Chunk{To: l.position()}); err != nil {
+				return err
+			}
 		}
+		if through == end {
+			return nil
+		}
+	}
+}
 
+// awaitFeedHead returns a head that reaches past the stream. A host's idea of
+// `now` trails its data for a moment, so one that lags gets a few seconds.
+func (p *pass) awaitFeedHead(ctx context.Context, last uint32) (head feedHead, err error) {
+	delays, deadline := retry.NewBackoff(100*time.Millisecond, time.Second), time.Now().Add(p.StallAfter/6)
+	for {
+		if err := insist(ctx, func() (err error) { head, err = p.checkedFeedHead(ctx); return err }); err != nil {
+			return head, err
+		}
+		if head.newest == 0 {
+			if head, err = p.doubtEmptyFeed(ctx, head, last); err != nil {
+				return head, err
+			}
+		}
+		switch {
+		case head.reached > p.at.Ledger:
+			return head, nil
+		case time.Now().After(deadline):
+			return head, fmt.Errorf("%w: the account's feed has only reached ledger %d", errLagging, head.reached)
+		}
+		if err := delays.Wait(ctx); err != nil {
+			return head, err
+		}
+	}
+}
+
+// doubtEmptyFeed seeks other answers when a feed shows no operation. The account
+// may be new, or idle for longer than Horizon keeps history; but the host may
+// also lag, be pruned further than its neighbours, or have lost the account.
+// While a read goes on, a later answer makes up for a wrong one, since the next
+// page begins at the last operation. At the end of a range none will.
+func (p *pass) doubtEmptyFeed(ctx context.Context, head feedHead, last uint32) (_ feedHead, err error) {
+	const answersAtTheEnd = 12
+	more := 0
+	if last == p.lastLedger() {
+		more = answersAtTheEnd
+	}
+	if len(p.Hosts) > 1 && (more > 0 || time.Since(p.othersAskedAt) > p.StallAfter/2) {
+		p.askOtherFeeds(ctx)
+		more = max(more, 1)
+	}
+	for ; more > 0 && head.newest == 0 && err == nil; more-- {
+		err = insist(ctx, func() (err error) { head, err = p.checkedFeedHead(ctx); return err })
+	}
+	if head.reached == 0 {
+		head.reached = last
+	}
+	return head, err
+}
+
+// askOtherFeeds learns what the other endpoints have of the account.
+func (p *pass) askOtherFeeds(ctx context.Context) {
+	for _, host := range p.Hosts {
+		if host != p.host {
+			_ = p.tryHost(ctx, host, *p.at) // one that fails has nothing to add
+		}
+	}
+	p.othersAskedAt = time.Now()
+}
+
+// readFeed emits the account's operations up to a token, where the feed is known
+// to hold that operation or a later one.
+func (p *pass) readFeed(ctx context.Context, through int64) error {
+	pager := p.newPager(p.host, nil, nil)
+	defer pager.close()
+	for done := false; !done && p.at.Token < through; {
+		var page []record
+		if err := insist(ctx, func() (err error) { page, err = p.nextFeedPage(ctx, pager); return err }); err != nil {
+			return err
+		}
+		done = page[len(page)-1].token >= through
+		if page = slices.DeleteFunc(page, func(r record) bool { return r.token > through }); len(page) == 0 {
+			break
+		}
+		anchor := page[len(page)-1].anchor()
 		chunk, err := pager.chunk(ctx, page)
 		if err != nil {
 			return err
 		}
-		chunk.To = to
-		if err := p.emit(chunk); err != nil || done {
+		chunk.To = ledger.After(anchor.Token)
+		chunk.To.Anchor, p.anchorInFeed = anchor, anchor.Token
+		if err := p.emit(chunk); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// nextFeedPage returns a page that ends past the stream's last operation.
+func (p *pass) nextFeedPage(ctx context.Context, pager *pager) ([]record, error) {
+	anchor, after := p.at.Anchor, p.at.Token
+	anchored := anchor.Token != 0 && anchor.Token == p.anchorInFeed && LedgerOf(anchor.Token) >= p.root.Oldest
+	if anchored {
+		after = anchor.Token - 1
+	}
+	query := pageQuery(after, pageLimit)
+	query.Set("join", "transactions") // scattered transactions would each cost a request
+	page, err := pager.fetchOperations(ctx, request{path: feedPath(p.Rules.Account), query: query})
+	if err != nil {
+		return nil, err
+	}
+	if len(page) == 0 || page[len(page)-1].token <= p.at.Token {
+		return nil, fmt.Errorf("%w: the account's feed does not move on from %d", errLagging, p.at.Token)
+	}
+	if !anchored {
+		return page, p.confirmFeedStart(ctx, page)
+	}
+	i, err := findAnchor(page, anchor)
+	if err != nil {
+		_, pruned := p.stillKeeps(ctx, anchor.Token) // if it does not, the next try needs no anchor
+		return nil, cmp.Or(pruned, err)
+	}
+	return slices.Delete(page, i, i+1), nil
+}
+
+// confirmFeedStart checks a page that no anchor ties to the stream. A host that
+// is pruned further than its neighbours would leave out its first operations.
+func (p *pass) confirmFeedStart(ctx context.Context, page []record) error {
+	const answers = 2
+	for range answers {
+		first, err := fetchPage[located](ctx, p.host, request{path: feedPath(p.Rules.Account), query: pageQuery(p.at.Token, 1)})
+		if err != nil {
+			return err
+		}
+		if len(first) > 0 && first[0].Token < page[0].token && page[0].token != 0 {
+			return errors.New("two answers disagree on the account's next operation")
+		}
+	}
+	if err := p.refreshRoot(ctx); err != nil { // the host may have pruned since it was last asked
+		return err
+	}
+	return p.checkNotPruned()
+}
+
+// ledgerToStopAt returns the ledger whose hash and close time the cursor will keep.
+func (p *pass) ledgerToStopAt(ctx context.Context, sequence uint32, announced []ledgerInfo) (l ledgerInfo, err error) {
+	if i := slices.IndexFunc(announced, func(l ledgerInfo) bool { return l.Sequence == sequence }); i >= 0 {
+		return announced[i], nil
+	}
+	if err := insist(ctx, func() (err error) { l, err = p.host.oneLedger(ctx, sequence); return err }); err != nil {
+		return l, err
+	}
+	return p.agreeOn(ctx, l)
 }

@@ -28,18 +28,26 @@ func checkLinks(parent string, ledgers []ledgerInfo) error {
 // cursor on its own word, so nothing else would notice a page from another chain.
 //
 // A page must join the hash before it. It is then held back until a second answer
-// names its last hash: the next page does, and for the last page a look-up.
+// names its last hash: the next page does, and for the last page a look-up. All
+// those answers could come from one wrong cache, so /operations gets a say too.
 func (p *pass) provedPages(last uint32) ledgerSource {
 	first, parent := p.at.Ledger+1, p.at.LedgerHash
 	return func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
 		return func(yield func([]ledgerInfo, error) bool) {
 			var held []ledgerInfo
-			var failure error
+			busy, failure := p.nextBusyLedger(ctx, first)
+			if failure != nil {
+				yield(nil, failure)
+				return
+			}
 			for page, err := range p.host.survey(ctx, first, last, p.Concurrency) {
 				if failure = err; len(page) == 0 {
 					break
 				}
-				if page, err = p.join(ctx, parent, page); err != nil {
+				if page, err = p.join(ctx, parent, page); err == nil {
+					err = checkBusy(page, busy)
+				}
+				if err != nil {
 					failure = err
 					break
 				}
@@ -62,12 +70,15 @@ func (p *pass) provedPages(last uint32) ledgerSource {
 }
 
 // join returns a run of ledgers that continues the parent's hash. If those given
-// do not, it asks for them again. The parent is empty where no hash is stored.
+// do not, it asks for them again. No hash is stored for a new stream, a backfill,
+// a replay or the end of a gap; there two answers in a row must name the parent.
 func (p *pass) join(ctx context.Context, parent string, ledgers []ledgerInfo) (_ []ledgerInfo, err error) {
 	if parent == "" {
-		if parent, err = p.agreeOnParent(ctx, ledgers[0]); err != nil {
+		first, err := p.agreeOn(ctx, ledgers[0])
+		if err != nil {
 			return nil, err
 		}
+		parent = first.Previous
 	}
 	if checkLinks(parent, ledgers) != nil {
 		first, last := ledgers[0].Sequence, ledgers[len(ledgers)-1].Sequence
@@ -75,30 +86,21 @@ func (p *pass) join(ctx context.Context, parent string, ledgers []ledgerInfo) (_
 			return nil, err
 		}
 	}
-	if i := slices.IndexFunc(ledgers, func(l ledgerInfo) bool { return l.Sequence == p.busyLedger }); i >= 0 {
-		err = ledgers[i].checkHasOperations()
-	}
-	return ledgers, err
+	return ledgers, nil
 }
 
-// agreeOnParent finds the hash to begin a read with where none is stored: in a new
-// stream, a backfill, a replay, or after a gap. Two answers in a row must name it.
-func (p *pass) agreeOnParent(ctx context.Context, first ledgerInfo) (parent string, err error) {
-	err = insist(ctx, func() error {
-		again, err := p.host.oneLedger(ctx, first.Sequence)
+// agreeOn asks for a ledger again until two answers in a row show the same one.
+func (p *pass) agreeOn(ctx context.Context, l ledgerInfo) (ledgerInfo, error) {
+	err := insist(ctx, func() error {
+		again, err := p.host.oneLedger(ctx, l.Sequence)
 		if err != nil {
 			return err
 		}
-		before := first
-		first = again
+		before := l
+		l = again
 		return checkSame(before, again)
 	})
-	if err != nil {
-		return "", err
-	}
-	// Both answers could come from one wrong cache, so /operations gets a say too.
-	p.busyLedger, err = p.nextBusyLedger(ctx, first.Sequence)
-	return first.Previous, err
+	return l, err
 }
 
 // nextBusyLedger returns the first ledger from one on in which /operations shows an operation, or zero.
@@ -113,6 +115,14 @@ func (p *pass) nextBusyLedger(ctx context.Context, from uint32) (busy uint32, er
 		return err
 	})
 	return busy, err
+}
+
+// checkBusy fails if some ledgers show as empty one that has an operation.
+func checkBusy(ledgers []ledgerInfo, busy uint32) error {
+	if i := slices.IndexFunc(ledgers, func(l ledgerInfo) bool { return l.Sequence == busy }); i >= 0 {
+		return ledgers[i].checkHasOperations()
+	}
+	return nil
 }
 
 // confirm asks for a ledger again, and fails unless the host shows the same one.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"sync"
 	"time"
 
@@ -43,7 +42,9 @@ func (p *pass) follow(ctx context.Context, reconnects retry.Backoff) (finished b
 		ended = listen(listenCtx, next, announced)
 	})
 
+	defer p.following.Store(false)
 	for {
+		p.following.Store(true)
 		select {
 		case <-time.After(min(longestSilence, p.StallAfter*2/5)):
 			return false, nil
@@ -66,6 +67,7 @@ func (p *pass) follow(ctx context.Context, reconnects retry.Backoff) (finished b
 				return false, reconnects.Wait(ctx)
 			}
 			reconnects.Reset()
+			p.following.Store(false)
 			if finished, err := p.readAnnounced(ctx, ledgers); finished || err != nil {
 				return finished, err
 			}
@@ -79,14 +81,10 @@ func (p *pass) readAnnounced(ctx context.Context, ledgers []ledgerInfo) (finishe
 	newest := ledgers[len(ledgers)-1]
 	p.sawTip(newest.Sequence, newest.ClosedAt)
 	last := min(newest.Sequence, p.lastLedger())
-	source := p.provedPages(last)
-	if p.at.LedgerHash != "" {
-		ledgers = ledgers[:last-p.at.Ledger]
-		source = func(context.Context) iter.Seq2[[]ledgerInfo, error] {
-			return func(yield func([]ledgerInfo, error) bool) { yield(ledgers, nil) }
-		}
+	if ledgers = ledgers[:last-p.at.Ledger]; p.at.LedgerHash == "" {
+		ledgers = nil
 	}
-	if finished, err = p.readThrough(ctx, last, source); err == nil {
+	if finished, err = p.readThrough(ctx, last, ledgers); err == nil {
 		p.Observer.CaughtUp()
 	}
 	return finished, err

@@ -8,13 +8,15 @@ import (
 	"strings"
 )
 
+// located is the place of a transaction or an operation on the chain.
+type located struct {
+	Token      int64 `json:"paging_token,string"`
+	Operations int   `json:"operation_count"` // of a transaction
+}
+
 // Locate returns the tokens of a transaction's operations, or of a G account's
 // newest, and whether the host could say.
 func (h *Host) Locate(ctx context.Context, hashOrAccount string, limit int) (tokens []int64, answered bool) {
-	type located struct {
-		Token      int64 `json:"paging_token,string"`
-		Operations int   `json:"operation_count"`
-	}
 	const hashLength = 64
 	var err error
 	switch {

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/retry"
@@ -19,10 +20,19 @@ type pass struct {
 	at      *ledger.Position
 	until   int64
 	deliver func(Chunk) error
+	trial   bool // the host is only being checked, so the observer hears nothing of it
 
 	root       Root
-	busyLedger uint32 // one in which /operations has shown an operation
-	agedAnchor int64  // an anchor that the host has pruned, though nothing after it
+	agedAnchor int64 // an anchor that the host has pruned, though nothing after it
+
+	anchorInFeed  int64     // an anchor that is known to be in the account's feed
+	othersAskedAt time.Time // when the other endpoints were last asked for that feed
+
+	// These are shared with [pass.watchEndpoints].
+	emitted   atomic.Pointer[ledger.Position] // a copy of at
+	following atomic.Bool                     // it is waiting for the next announcement
+	tipMu     sync.Mutex
+	reported  uint32 // the newest tip that the observer has heard of
 }
 
 func (p *pass) lastLedger() uint32 { return LedgerOf(p.until - 1) }
@@ -40,9 +50,9 @@ func (p *pass) run(ctx context.Context) error {
 	defer watching.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if preferred := p.Hosts[:slices.Index(p.Hosts, p.host)]; len(preferred) > 0 {
-		watching.Go(func() { cancel(p.awaitPreferred(ctx, preferred)) })
-	}
+	p.emitted.Store(new(*p.at))
+	vetted := p.root
+	watching.Go(func() { cancel(p.watchEndpoints(ctx, vetted)) })
 
 	reconnects := retry.NewBackoff(100*time.Millisecond, 4*time.Second)
 	for {
@@ -50,7 +60,7 @@ func (p *pass) run(ctx context.Context) error {
 		var err error
 		first, last := p.at.Ledger+1, min(p.root.Latest, p.lastLedger())
 		if first <= last {
-			finished, err = p.readThrough(ctx, last, p.provedPages(last))
+			finished, err = p.readThrough(ctx, last, nil)
 		} else {
 			finished, err = p.follow(ctx, reconnects)
 		}
@@ -69,12 +79,18 @@ func (p *pass) run(ctx context.Context) error {
 	}
 }
 
-// readThrough reads up to a ledger, and reports whether that ends the read.
-func (p *pass) readThrough(ctx context.Context, last uint32, ledgers ledgerSource) (finished bool, err error) {
-	if p.Rules.Account != "" {
-		err = p.readAccount(ctx, last)
-	} else {
-		err = p.readLedgers(ctx, ledgers)
+// readThrough reads up to a ledger, and reports whether that ends the read. If the
+// ledgers were announced and join the last one read, they need not be asked for.
+func (p *pass) readThrough(ctx context.Context, last uint32, announced []ledgerInfo) (finished bool, err error) {
+	switch {
+	case p.Rules.Account != "":
+		err = p.readAccount(ctx, last, announced)
+	case announced == nil:
+		err = p.readLedgers(ctx, p.provedPages(last))
+	default:
+		err = p.readLedgers(ctx, func(context.Context) iter.Seq2[[]ledgerInfo, error] {
+			return func(yield func([]ledgerInfo, error) bool) { yield(announced, nil) }
+		})
 	}
 	return err == nil && last == p.lastLedger(), err
 }
@@ -82,7 +98,7 @@ func (p *pass) readThrough(ctx context.Context, last uint32, ledgers ledgerSourc
 func (p *pass) emit(chunk Chunk) error {
 	chunk.After = p.at.Token
 	p.at.Advance(chunk.To)
-	p.needed.Store(p.at.Ledger)
+	p.emitted.Store(new(*p.at))
 	chunk.To, chunk.More = *p.at, p.at.Ledger+1 < min(p.root.Latest, p.lastLedger())
 	if err := p.deliver(chunk); err != nil {
 		return retry.Permanent(err)
@@ -99,30 +115,25 @@ func (p *pass) resumeFrom() ledger.Position {
 }
 
 func (p *pass) sawTip(sequence uint32, closedAt time.Time) {
+	if sequence >= p.root.Latest {
+		p.root.Latest, p.root.LatestClosedAt = sequence, closedAt
+	}
+	if p.trial {
+		return
+	}
 	if p.tips == nil {
 		p.tips = map[*Host]tip{}
 	}
 	if sequence > p.tips[p.host].sequence {
 		p.tips[p.host] = tip{sequence, time.Now()}
 	}
-	if sequence >= p.root.Latest {
-		p.root.Latest, p.root.LatestClosedAt = sequence, closedAt
-	}
-	p.Observer.Tip(p.host, p.root.Latest)
+	p.reportTip(sequence)
 }
 
-// awaitPreferred returns when an endpoint that is listed earlier is current again.
-func (r *Reader) awaitPreferred(ctx context.Context, preferred []*Host) error {
-	for retry.Sleep(ctx, r.StallAfter/2) == nil {
-		current, err := r.Hosts[len(preferred)].Root(ctx, r.Network)
-		if err != nil {
-			continue
-		}
-		for _, host := range preferred {
-			if root, err := host.Root(ctx, r.Network); err == nil && root.Latest+1 >= current.Latest && root.Oldest <= r.needed.Load() {
-				return errPreferred
-			}
-		}
-	}
-	return nil
+// reportTip tells the observer of the newest ledger that any of the host's answers has shown.
+func (p *pass) reportTip(sequence uint32) {
+	p.tipMu.Lock()
+	defer p.tipMu.Unlock()
+	p.reported = max(p.reported, sequence)
+	p.Observer.Tip(p.host, p.reported)
 }

@@ -46,8 +46,8 @@ type Reader struct {
 	// Patience is how long a read may make no progress. Zero is for ever.
 	Patience time.Duration
 
-	tips   map[*Host]tip
-	needed atomic.Uint32 // the oldest ledger that an endpoint must have to take over
+	tips         map[*Host]tip
+	newestInFeed atomic.Int64 // the newest operation that the account's feed is known to have had
 }
 
 // tip is a host's newest ledger, and when it was first seen.
@@ -83,7 +83,6 @@ type Chunk struct {
 // keeps showing a [Break].
 func (r *Reader) Read(ctx context.Context, from ledger.Position, until int64, emit func(Chunk) error) error {
 	at := from
-	r.needed.Store(from.Ledger)
 	return r.onAnyHost(ctx, func(ctx context.Context, host *Host) (progressed bool, err error) {
 		before := at
 		p := &pass{Reader: r, host: host, at: &at, until: until, deliver: emit}
@@ -92,8 +91,22 @@ func (r *Reader) Read(ctx context.Context, from ledger.Position, until int64, em
 	})
 }
 
-// Root returns the root of the first endpoint that serves the network.
-func (r *Reader) Root(ctx context.Context) (root Root, err error) {
+// Root returns the root of the first endpoint that serves the network, unless
+// another is far ahead of it: `now` must not mean hours ago.
+func (r *Reader) Root(ctx context.Context) (Root, error) {
+	root, err := r.firstRoot(ctx)
+	for _, host := range r.Hosts[1:] {
+		if err != nil || root.looksCurrent() {
+			break
+		}
+		if other, err := host.rootAside(ctx, root.Network); err == nil && other.farAheadOf(root) {
+			root = other
+		}
+	}
+	return root, err
+}
+
+func (r *Reader) firstRoot(ctx context.Context) (root Root, err error) {
 	err = r.onAnyHost(ctx, func(ctx context.Context, host *Host) (bool, error) {
 		return false, insist(ctx, func() (err error) { root, err = host.Root(ctx, r.Network); return err })
 	})
@@ -102,7 +115,7 @@ func (r *Reader) Root(ctx context.Context) (root Root, err error) {
 
 // Oldest returns the oldest ledger that any working endpoint has.
 func (r *Reader) Oldest(ctx context.Context) (uint32, error) {
-	first, err := r.Root(ctx)
+	first, err := r.firstRoot(ctx)
 	if err != nil || len(r.Hosts) == 1 {
 		return max(first.Oldest, 1), err
 	}
@@ -117,9 +130,6 @@ func (r *Reader) Oldest(ctx context.Context) (uint32, error) {
 	}
 	return max(oldest, 1), context.Cause(ctx)
 }
-
-// errPreferred ends a pass because an endpoint that is listed earlier works again.
-var errPreferred = errors.New("a preferred endpoint is back")
 
 // onAnyHost gives the endpoints their turns until work succeeds on one.
 func (r *Reader) onAnyHost(ctx context.Context, work func(context.Context, *Host) (progressed bool, err error)) error {
@@ -142,8 +152,11 @@ func (r *Reader) onAnyHost(ctx context.Context, work func(context.Context, *Host
 			failures, brokenRounds, since = nil, 0, time.Now()
 			delays.Reset()
 		}
-		if errors.Is(err, errPreferred) {
-			i = -1
+		if better, ok := errors.AsType[*switchError](err); ok {
+			if better.reason != nil {
+				r.Observer.Fault(better.reason, false)
+			}
+			i, failures = slices.Index(r.Hosts, better.to)-1, nil
 			continue
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", r.Hosts[i].Name, err))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/ledger"
@@ -57,7 +58,6 @@ func (p *pass) refreshRoot(ctx context.Context) error {
 }
 
 // recognise checks a position against the host, as far as the host has got.
-// An account's own feed has no proof but the host's oldest ledger.
 func (p *pass) recognise(ctx context.Context, at ledger.Position) error {
 	anchored := LedgerOf(at.Anchor.Token)
 	if anchored == 0 || anchored > p.root.Latest || p.Rules.Account != "" && anchored < p.root.Oldest {
@@ -65,7 +65,12 @@ func (p *pass) recognise(ctx context.Context, at ledger.Position) error {
 	}
 	pager := p.newPager(p.host, nil, nil)
 	defer pager.close()
-	_, missing := pager.fetchAnchor(ctx, at.Anchor)
+	page, missing := pager.fetchAnchor(ctx, at.Anchor)
+	isOurs := func(r record) bool { return r.token == at.Anchor.Token && takesPart(p.Rules.Account, r.payload) }
+	if missing == nil && p.Rules.Account != "" && slices.ContainsFunc(page, isOurs) {
+		p.anchorInFeed = at.Anchor.Token
+		p.noteInFeed(at.Anchor.Token)
+	}
 	switch {
 	case missing == nil && at.LedgerHash == "": // only the anchor ties /ledgers to the stream's chain
 		if err := p.checkLedger(ctx, anchored, ledgerInfo.checkHasOperations); err != nil {

@@ -1,0 +1,127 @@
+package horizon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// feedHead is where an account's feed ends on the host that answered.
+type feedHead struct {
+	newest  int64  // the account's newest operation, or zero if the host shows none
+	reached uint32 // the host's newest ledger, or zero after a 404, which does not tell
+}
+
+// feedHead asks for the account's newest operation before `now`. Horizon repeats
+// in the page's own link what it took `now` to be, so one answer says both how
+// far the host has got and what the account has done until then. The root cannot
+// stand in for that: behind a balancer it may come from another host.
+func (h *Host) feedHead(ctx context.Context, account string) (head feedHead, err error) {
+	type page struct {
+		Links struct {
+			Self struct {
+				Href string `json:"href"`
+			} `json:"self"`
+		} `json:"_links"`
+		Embedded struct {
+			Records []located `json:"records"`
+		} `json:"_embedded"`
+	}
+	query := url.Values{"cursor": {"now"}, "order": {"desc"}, "limit": {"1"}}
+	answer, err := fetchOne[page](ctx, h, request{path: feedPath(account), query: query})
+	switch {
+	case statusOf(err) == http.StatusNotFound:
+		return head, nil
+	case err != nil:
+		return head, err
+	case len(answer.Embedded.Records) > 0:
+		head.newest = answer.Embedded.Records[0].Token
+	}
+	if head.reached = linkedLedger(answer.Links.Self.Href); head.reached == 0 {
+		err = errors.New("the account's feed does not say which ledger the host has reached")
+	}
+	return head, err
+}
+
+func feedPath(account string) string { return "/accounts/" + account + "/operations" }
+
+// linkedLedger returns the last ledger that lies whole before a link's cursor, or zero.
+func linkedLedger(link string) uint32 {
+	address, err := url.Parse(link)
+	if err != nil {
+		return 0
+	}
+	cursor, err := strconv.ParseInt(address.Query().Get("cursor"), 10, 64)
+	if err != nil || cursor == Forever {
+		return 0
+	}
+	return ledger.After(cursor).Ledger
+}
+
+// checkedFeedHead asks once, and refuses an answer that lacks an operation which
+// the feed is known to have had, unless the host has pruned that one's ledger.
+func (p *pass) checkedFeedHead(ctx context.Context) (feedHead, error) {
+	head, err := p.host.feedHead(ctx, p.Rules.Account)
+	if err != nil {
+		return head, err
+	}
+	p.noteInFeed(head.newest)
+	known, reached := p.newestInFeed.Load(), head.reached
+	if reached == 0 {
+		reached = p.root.Latest
+	}
+	if head.newest >= known || LedgerOf(known) > reached {
+		return head, nil
+	}
+	if kept, err := p.stillKeeps(ctx, known); err != nil || !kept {
+		return head, err
+	}
+	return head, fmt.Errorf("the account's feed has lost its history: it lacks operation %d, whose ledger the host has", known)
+}
+
+// stillKeeps reports whether the host has yet to prune an operation. It fails if
+// the host has pruned ledgers that the stream has not read.
+func (p *pass) stillKeeps(ctx context.Context, token int64) (bool, error) {
+	if LedgerOf(token) >= p.root.Oldest {
+		if err := p.refreshRoot(ctx); err != nil {
+			return false, err
+		}
+	}
+	return LedgerOf(token) >= p.root.Oldest, p.checkNotPruned()
+}
+
+func (p *pass) checkNotPruned() error {
+	if p.root.Oldest > p.at.Ledger+1 {
+		return missingLedgers(p.at.Ledger+1, p.root.Oldest-1)
+	}
+	return nil
+}
+
+// noteInFeed remembers that the account's feed holds an operation.
+func (r *Reader) noteInFeed(token int64) {
+	for known := r.newestInFeed.Load(); token > known && !r.newestInFeed.CompareAndSwap(known, token); {
+		known = r.newestInFeed.Load()
+	}
+}
+
+// takesPart reports whether an operation names the account in a role that puts it
+// in the account's feed. A stored anchor need not: it may have been read before
+// the stream was given this account.
+func takesPart(account string, value *ledger.Value) bool {
+	switch string(value.Name()) {
+	case "source_account", "from", "to", "account", "funder", "into", "trustor", "destination", "sponsored_id":
+		return value.Is(account)
+	}
+	items := value.Items()
+	for i := range items {
+		if takesPart(account, &items[i]) {
+			return true
+		}
+	}
+	return false
+}
