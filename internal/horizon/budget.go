@@ -10,7 +10,10 @@ import (
 	"time"
 )
 
-const maxSlots = 64
+const (
+	maxSlots    = 64
+	slowestPace = 5 * time.Second
+)
 
 // budget spends one host's capacity for all the streams that use it.
 //
@@ -113,7 +116,8 @@ func (t *ticket) answered(response *http.Response, page bool) {
 		n, _ := strconv.Atoi(response.Header.Get(name)) // 0 when absent
 		return n
 	}
-	limit, remaining, reset := header("X-Ratelimit-Limit"), header("X-Ratelimit-Remaining"), header("X-Ratelimit-Reset")
+	limit, remaining := header("X-Ratelimit-Limit"), header("X-Ratelimit-Remaining")
+	reset := waitIn(response.Header, "X-Ratelimit-Reset")
 	status, b := response.StatusCode, t.budget
 	b.update(func() {
 		now := time.Now()
@@ -135,20 +139,23 @@ func (t *ticket) answered(response *http.Response, page bool) {
 		case t.sent.After(b.slowedAt):
 			b.slowedAt, b.slots = now, max(min(b.slots, float64(b.inFlight+1))*3/4, 2)
 			if status == http.StatusTooManyRequests {
-				b.pace = min(max(2*b.pace, 20*time.Millisecond), 5*time.Second)
+				b.pace = min(max(2*b.pace, 20*time.Millisecond), slowestPace)
 			}
 		}
-		if limit > remaining {
-			b.followMeter(limit, remaining, time.Duration(reset)*time.Second)
+		// After a 429 that names no wait, only the longer pace keeps the next from coming.
+		if limit > remaining && remaining >= 0 && (status != http.StatusTooManyRequests || now.Before(b.pausedUntil)) {
+			b.followMeter(limit, remaining, reset)
 		}
 	})
 }
 
 // followMeter paces requests by Horizon's headers: a burst of limit, of which
-// remaining is left, and which will be full again after reset.
+// remaining is left, and which will be full again after reset. If that gives no
+// pace, or one too slow to believe, reset means something else, and 429s set the pace.
 func (b *budget) followMeter(limit, remaining int, reset time.Duration) {
-	refill := min(reset/time.Duration(limit-remaining), 5*time.Second)
+	refill := reset / time.Duration(limit-remaining)
 	switch reserve := min(4, limit/10); {
+	case refill == 0 || refill > slowestPace:
 	case remaining < reserve:
 		b.pace = refill * 5 / 4
 	case remaining <= reserve+b.inFlight+len(b.waiting):

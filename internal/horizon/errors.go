@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/tidemark/tidemark/ledger"
@@ -37,11 +36,6 @@ func statusOf(err error) int {
 		return answer.status
 	}
 	return 0
-}
-
-func retryAfter(response *http.Response) time.Duration {
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // 0 when absent
-	return min(time.Duration(seconds)*time.Second, 2*time.Minute)
 }
 
 var errLagging = errors.New("the host lags behind")

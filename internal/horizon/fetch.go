@@ -29,7 +29,7 @@ func insist(ctx context.Context, step func() error) error {
 		err := step()
 		answer, _ := errors.AsType[*statusError](err)
 		switch {
-		case err == nil || ctx.Err() != nil || errors.Is(err, errSilent):
+		case err == nil || ctx.Err() != nil || errors.Is(err, errSilent) || errors.Is(err, errTooLarge):
 			return err
 		case answer != nil && (answer.keyRefused() || answer.retryAfter > longestWait):
 			return err
@@ -59,7 +59,11 @@ var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 func (h *Host) decode(ctx context.Context, r request, read func(*jsontext.Decoder) error) error {
 	return h.get(ctx, r, func(body io.Reader) error {
 		decoder := decoders.Get().(*jsontext.Decoder)
-		defer decoders.Put(decoder)
+		defer func() {
+			if decoder.InputOffset()+int64(len(decoder.UnreadBuffer())) <= largestPooled {
+				decoders.Put(decoder)
+			}
+		}()
 		decoder.Reset(body, ledger.Lenient...)
 		err := read(decoder)
 		if err == nil {

@@ -1,6 +1,7 @@
 package horizon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,6 @@ type Endpoint struct {
 const (
 	firstTimeout   = 15 * time.Second
 	longestTimeout = 2 * time.Minute // Horizon's headers can take 110 s
-	longestAnswer  = 128 << 20
 )
 
 // Client makes the hosts of one process. Those at one address share a budget.
@@ -129,6 +129,8 @@ type request struct {
 	query  url.Values
 	stream bool
 	rank   func() int64 // when requests must wait, the lowest goes first
+
+	sizeLimit int // if set, it replaces largestAnswer
 }
 
 var errSilent = errors.New("no answer in time")
@@ -160,7 +162,9 @@ func (h *Host) get(ctx context.Context, r request, read func(io.Reader) error) e
 			ticket.release()
 			err = read(response.Body)
 		default:
-			err = read(io.LimitReader(&livelyReader{response.Body, silence, timeout, time.Now()}, longestAnswer))
+			answer := &body{ctx: ctx, source: response.Body, memory: answerMemory, silence: silence, timeout: timeout,
+				limit: cmp.Or(r.sizeLimit, largestAnswer)}
+			err = answer.consume(read)
 		}
 	}
 	if outer.Err() != nil {
@@ -178,6 +182,7 @@ func (h *Host) build(ctx context.Context, r request) *http.Request {
 		address.Path = r.path
 	}
 	built := (&http.Request{Method: http.MethodGet, URL: address, Header: h.header.Clone()}).WithContext(ctx)
+	built.Host = h.header.Get("Host") // net/http takes it from here, and ignores the header
 	built.Header.Set("Accept", "application/hal+json")
 	if r.stream {
 		built.Header.Set("Accept", "text/event-stream")
@@ -207,20 +212,4 @@ func (h *Host) conclude(r request, err, cause error, timeout, took time.Duration
 		h.client.onAnswer(h.Name, "error")
 	}
 	return fmt.Errorf("GET %s: %w", r.path, err)
-}
-
-// livelyReader puts off a timeout for as long as bytes keep coming.
-type livelyReader struct {
-	io.Reader
-	silence *time.Timer
-	timeout time.Duration
-	putOff  time.Time
-}
-
-func (r *livelyReader) Read(p []byte) (int, error) {
-	if time.Since(r.putOff) > time.Second {
-		r.putOff = time.Now()
-		r.silence.Reset(r.timeout)
-	}
-	return r.Reader.Read(p)
 }

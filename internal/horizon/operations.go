@@ -19,6 +19,10 @@ type pager struct {
 	transactions
 	parser  *ledger.Parser
 	records []record
+
+	// turn, if set, is closed when the pager's range is the next to be written.
+	turn  <-chan struct{}
+	large bool // its parser has grown past largestPooled
 }
 
 var parsers = sync.Pool{New: func() any { return new(ledger.Parser) }}
@@ -28,17 +32,49 @@ func (r *Reader) newPager(host *Host, ledgers []ledgerInfo, rank func() int64) *
 		transactions: transactions{host, rank, ledgers, map[int64]*transaction{}}}
 }
 
-func (p *pager) close() { parsers.Put(p.parser) }
+func (p *pager) close() {
+	if !p.large {
+		parsers.Put(p.parser)
+	}
+}
 
 // fetchOperations returns a page in order of token, so those without one come first.
+//
+// A page stays in memory until its range is written. So a range that is read ahead
+// of its turn leaves a large page until then, and a stream holds only one.
 func (p *pager) fetchOperations(ctx context.Context, r request) ([]record, error) {
+	if p.turn == nil {
+		return p.parsePage(ctx, r)
+	}
+	select {
+	case <-p.turn:
+		return p.parsePage(ctx, r)
+	default:
+	}
+	early := r
+	early.sizeLimit = largestEarlyPage
+	if page, err := p.parsePage(ctx, early); !errors.Is(err, errTooLarge) {
+		return page, err
+	}
+	p.parser, p.records = new(ledger.Parser), nil
+	select {
+	case <-p.turn:
+		return p.parsePage(ctx, r)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (p *pager) parsePage(ctx context.Context, r request) ([]record, error) {
 	p.parser.Reset()
 	p.records, r.rank = p.records[:0], p.rank
 	err := p.host.page(ctx, r, func(decoder *jsontext.Decoder) error {
 		next, err := readRecord(p.parser, decoder)
 		p.records = append(p.records, next)
+		p.large = p.large || decoder.InputOffset() > largestPooled
 		return err
 	})
+	p.large = p.large || errors.Is(err, errTooLarge)
 	slices.SortStableFunc(p.records, func(a, b record) int { return cmp.Compare(a.token, b.token) })
 	return p.records, err
 }

@@ -57,6 +57,7 @@ func (p *pass) readLedgers(ctx context.Context, source ledgerSource) error {
 				defer s.chunks.Close()
 				pager := p.newPager(p.host, s.ledgers, func() int64 { return mine - head.Load() })
 				defer pager.close()
+				pager.turn = s.turn
 				s.err = s.read(ctx, pager, p.until)
 			})
 			return true
@@ -65,6 +66,7 @@ func (p *pass) readLedgers(ctx context.Context, source ledgerSource) error {
 
 	var expected ledger.Anchor
 	for s := range spans {
+		close(s.turn)
 		for chunk, ok := s.chunks.Take(ctx); ok; chunk, ok = s.chunks.Take(ctx) {
 			if s.operations > 0 && s.from == nil && (expected.Token == 0 || !s.first.Equal(expected)) {
 				return errUnlinked
@@ -99,7 +101,7 @@ func cutSpans(source iter.Seq2[[]ledgerInfo, error], from *ledger.Position, star
 			return true
 		}
 		full := s
-		full.chunks, s = queue.New[Chunk](spanBytes), new(span)
+		full.turn, full.chunks, s = make(chan struct{}), queue.New[Chunk](spanBytes), new(span)
 		if full.operations > 0 {
 			full.from, from = from, nil
 		}

@@ -20,6 +20,7 @@ type span struct {
 	// The others are tied to their predecessors by first and next.
 	from *ledger.Position
 
+	turn   chan struct{} // closed when the spans before it have been emitted
 	chunks *queue.Queue[Chunk]
 	first  ledger.Anchor // set before the first chunk
 	next   ledger.Anchor // the operation that follows the span, if one was served
