@@ -273,10 +273,11 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [kind, fates, notes]
+                required: [kind, fates, complete, notes]
                 properties:
                   kind: {type: string, enum: [operation, transaction, account]}
                   fates: {type: array, items: {$ref: "#/components/schemas/Fate"}}
+                  complete: {type: boolean, description: "If false, no fates is not a no, and notes say what could not be searched"}
                   notes: {$ref: "#/components/schemas/Texts"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}

@@ -48,41 +48,50 @@ type Fate struct {
 type Found struct {
 	Kind  string `json:"kind"` // operation, transaction or account
 	Fates []Fate `json:"fates"`
-	// Notes say how far the search reached, where that is not the whole ledger.
-	Notes []string `json:"notes"`
+
+	// Complete says that no stream has recorded more than Fates. If it is false, an
+	// empty Fates is not a no, and Notes say what could not be searched.
+	Complete bool     `json:"complete"`
+	Notes    []string `json:"notes"`
 }
 
-// The ledger has no index on hashes or accounts, which would slow every commit.
-// Horizon has, so a search asks it for ids, and reads only the newest events itself.
-const (
-	searchedEvents = 100_000
-	mostFound      = 100
+var (
+	transactionHash = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
+	// addressShape is an address with a character lost or added, or any one replaced.
+	addressShape = regexp.MustCompile(`^(?i:[GC][A-Z0-9]{53,57}|M[A-Z0-9]{66,70}|[A-Z0-9]{56}|[A-Z0-9]{69})$`)
 )
 
-var transactionHash = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
-
 // Find looks for an operation id, a transaction hash or an address in every stream.
+// A mistyped address is a [*UsageError], unless it is some event's id.
 func (l *Listener) Find(ctx context.Context, query string) (Found, error) {
-	found := Found{Kind: "operation"}
+	found := Found{Kind: "operation", Complete: true}
 	if query = strings.TrimSpace(query); query == "" || len(query) > 1000 || quarantine.HasSeed(query) || ledger.Escape([]byte(query)) != query {
 		return found, fault.Usage("search for an operation id, a transaction hash or an address, and never for a secret seed")
 	}
-	if address, err := watch.ParseAddress(query); err == nil {
-		found.Kind, query = "account", address
+	s := &search{listener: l, found: &found, answers: map[string]located{}, scanLeft: scanTime}
+	address, notAnAddress := watch.ParseAddress(query)
+	if notAnAddress == nil {
+		found.Kind, s.text = "account", address
 	} else if transactionHash.MatchString(query) {
-		found.Kind, query = "transaction", strings.ToLower(query)
+		found.Kind, s.text = "transaction", strings.ToLower(query)
 	}
 
 	cursors, err := ledger.ReadCursors(ctx, l.db.DB)
 	if err != nil {
 		return found, err
 	}
-	for _, cursor := range cursors {
-		ids := []string{query}
+	// A stream with few events is soon searched, and leaves its time to the others.
+	slices.SortStableFunc(cursors, func(a, b ledger.Cursor) int { return cmp.Compare(a.FeedPosition, b.FeedPosition) })
+	for i, cursor := range cursors {
+		var ids []string
 		if found.Kind != "operation" {
-			if ids, err = l.search(ctx, cursor, query, &found); err != nil {
+			if ids, err = s.in(ctx, cursor, len(cursors)-i); err != nil {
 				return found, err
 			}
+		}
+		// Outside Horizon's streams an id can be any text, also a hash or an address.
+		if (found.Kind == "operation" || cursor.Kind != ledger.HorizonStream) && !slices.Contains(ids, query) {
+			ids = append(ids, query)
 		}
 		for _, id := range ids {
 			fate, err := l.fateOf(ctx, cursor.Stream, id)
@@ -94,68 +103,11 @@ func (l *Listener) Find(ctx context.Context, query string) (Found, error) {
 			}
 		}
 	}
+	slices.SortStableFunc(found.Fates, func(a, b Fate) int { return strings.Compare(a.Stream, b.Stream) })
+	if len(found.Fates) == 0 && notAnAddress != nil && addressShape.MatchString(query) {
+		return found, fault.Usage("%w", notAnAddress)
+	}
 	return found, nil
-}
-
-// search returns the ids of the newest operations that name a hash or an address.
-func (l *Listener) search(ctx context.Context, cursor ledger.Cursor, text string, found *Found) ([]string, error) {
-	ids, asked := l.askHorizon(ctx, cursor, text)
-	if found.Kind == "account" || len(ids) == 0 { // Horizon's index lacks contracts' arguments, and what it has pruned
-		stored, err := l.searchNewest(ctx, cursor, text)
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, stored...)
-	}
-	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) }) // newest first
-	switch ids = slices.Compact(ids); {
-	case len(ids) >= mostFound:
-		found.Notes = append(found.Notes, "In stream "+cursor.Stream+", only the newest 100 operations are shown.")
-	case !asked && cursor.FeedPosition-cursor.PrunedPosition > searchedEvents:
-		found.Notes = append(found.Notes, "In stream "+cursor.Stream+", only the newest 100,000 events were searched, since Horizon could not be asked.")
-	}
-	return ids[:min(len(ids), mostFound)], nil
-}
-
-func (l *Listener) askHorizon(ctx context.Context, cursor ledger.Cursor, text string) (ids []string, answered bool) {
-	s, err := l.stream(cursor.Stream)
-	if err != nil {
-		return nil, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	for _, host := range s.hosts {
-		if tokens, answered := host.Locate(ctx, text, mostFound); answered {
-			for _, token := range tokens {
-				ids = append(ids, strconv.FormatInt(token, 10))
-			}
-			return ids, true
-		}
-	}
-	return nil, false
-}
-
-// searchNewest reads the newest quarantined events, then the feed backwards until it has enough.
-func (l *Listener) searchNewest(ctx context.Context, cursor ledger.Cursor, text string) (ids []string, err error) {
-	const (
-		step        = 5000
-		quarantined = `
-			select e.operation_id from (
-				select operation_id from tidemark.event_quarantine
-				where stream_name = $1 and resolved_at is null order by paging_token desc limit $3) q,
-			lateral (select operation_id, payload from tidemark.horizon_events
-			         where stream_name = $1 and operation_id = q.operation_id limit 1) e
-			where strpos(payload::text collate "C", $2) > 0`
-		applied = `
-			select operation_id from tidemark.horizon_events
-			where stream_name = $1 and feed_position between $3 and $4 and strpos(payload::text collate "C", $2) > 0`
-	)
-	ids, err = pgx.CollectRows(l.db.Query(ctx, quarantined, cursor.Stream, text, step), pgx.RowTo[string])
-	enough, floor := len(ids)+mostFound, max(cursor.FeedPosition-searchedEvents, cursor.PrunedPosition)
-	for last := cursor.FeedPosition; err == nil && last > floor && len(ids) < enough; last -= step {
-		ids, err = pgx.AppendRows(ids, l.db.Query(ctx, applied, cursor.Stream, text, last-step+1, last), pgx.RowTo[string])
-	}
-	return ids, err
 }
 
 // fateOf leaves the status empty if the stream has nothing to say of the id.
@@ -169,8 +121,14 @@ func (l *Listener) fateOf(ctx context.Context, stream, id string) (Fate, error) 
 		return fate, err
 	}
 	records, err := ledger.Find(ctx, db, stream, id)
-	if err != nil || len(records) == 0 {
+	if err != nil {
+		return fate, err
+	}
+	if len(records) == 0 {
 		fate.explainAbsence(cursor)
+		if cursor.PrunedPosition > 0 {
+			err = fate.recallPruned(ctx, db)
+		}
 		return fate, err
 	}
 
@@ -189,6 +147,33 @@ func (l *Listener) fateOf(ctx context.Context, stream, id string) (Fate, error) 
 		fate.Entry = &entries[0]
 	}
 	return fate, nil
+}
+
+// recallPruned fills in what is left of an event whose row in the ledger was pruned, if anything is.
+func (f *Fate) recallPruned(ctx context.Context, db ledger.DB) error {
+	const (
+		transfers = `
+			select leg, kind, coalesce(from_account, ''), coalesce(to_account, ''), coalesce(to_muxed_id::text, ''),
+			       asset, amount::text, type, coalesce(memo, '')
+			from tidemark.transfers where stream_name = $1 and operation_id = $2 order by leg`
+		otherTraces = `
+			select exists (select from tidemark.contract_calls where stream_name = $1 and operation_id = $2)
+			    or exists (select from tidemark.pruned_events where stream_name = $1 and operation_id = $2)`
+	)
+	var t projection.Transfer
+	columns := []any{&t.Leg, &t.Kind, &t.From, &t.To, &t.ToMuxedID, &t.Asset, (*string)(&t.Amount), &f.Type, &f.Memo}
+	_, err := pgx.ForEachRow(db.Query(ctx, transfers, f.Stream, f.OperationID), columns, func() error {
+		f.Transfers = append(f.Transfers, t)
+		return nil
+	})
+	applied := len(f.Transfers) > 0
+	if err == nil && !applied {
+		err = db.QueryRow(ctx, otherTraces, f.Stream, f.OperationID).Scan(&applied)
+	}
+	if applied {
+		f.Status, f.Note = ledger.Applied, "Its payload has since been pruned from the ledger."
+	}
+	return err
 }
 
 func (f *Fate) explainAbsence(cursor ledger.Cursor) {

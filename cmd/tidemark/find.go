@@ -25,7 +25,14 @@ func (a *app) findCommand() *cobra.Command {
 				rows = append(rows, []string{fate.Stream, fate.OperationID, string(fate.Status), fate.Type, describeFate(fate)})
 			}
 			return a.report(found, func() {
-				a.page(rows, "such operations", "", -1)
+				switch {
+				case len(found.Fates) > 0:
+					a.table(rows)
+				case found.Complete:
+					a.say("No stream has recorded this %s.", found.Kind)
+				default:
+					a.say("Nothing was found, but the search was not complete, so this %s may exist.", found.Kind)
+				}
 				for _, note := range found.Notes {
 					a.say("%s", note)
 				}

@@ -15,10 +15,9 @@ type located struct {
 }
 
 // Locate returns the tokens of a transaction's operations, or of a G account's
-// newest, and whether the host could say.
-func (h *Host) Locate(ctx context.Context, hashOrAccount string, limit int) (tokens []int64, answered bool) {
+// newest. It returns none for what the host does not know, or does not index.
+func (h *Host) Locate(ctx context.Context, hashOrAccount string, limit int) (tokens []int64, err error) {
 	const hashLength = 64
-	var err error
 	switch {
 	case len(hashOrAccount) == hashLength:
 		var t located
@@ -29,12 +28,13 @@ func (h *Host) Locate(ctx context.Context, hashOrAccount string, limit int) (tok
 	case strings.HasPrefix(hashOrAccount, "G"):
 		var page []located
 		query := url.Values{"order": {"desc"}, "limit": {strconv.Itoa(limit)}}
-		page, err = fetchPage[located](ctx, h, request{path: "/accounts/" + hashOrAccount + "/operations", query: query})
+		page, err = fetchPage[located](ctx, h, request{path: feedPath(hashOrAccount), query: query})
 		for _, operation := range page {
 			tokens = append(tokens, operation.Token)
 		}
-	default:
-		return nil, false
 	}
-	return tokens, err == nil || statusOf(err) == http.StatusNotFound
+	if err != nil && statusOf(err) != http.StatusNotFound {
+		return nil, err
+	}
+	return tokens, nil
 }
