@@ -118,6 +118,41 @@ func TestABackfillIsWholeOrFailsOnPagesFromAnotherChain(t *testing.T) {
 	}
 }
 
+func TestLedgersFromAnotherChainHaltARestartedStream(t *testing.T) {
+	for name, c := range map[string]struct {
+		chosen func(*http.Request) bool
+		forget bool // as in a cursor that an earlier release stored
+	}{
+		"all answers":            {always, false},
+		"only pages":             {isPage, false},
+		"all answers, no hash":   {always, true},
+		"only pages and no hash": {isPage, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t, 0)
+			b.Chain.Close(pay(alice, bob, "1"))
+			closeEmpty(b.Chain, 9)
+			b.CatchUp(b.Listener())
+			if c.forget {
+				b.Exec(`update tidemark.horizon_cursors set ledger_hash = default`)
+			}
+			closeEmpty(b.Chain, 10)
+			_, err := b.RunTo(b.Listener(divertingLedgers(b, emptyChain(2, 30), c.chosen)), listener.RunOptions{})
+			wantError[*listener.HaltError](t, err, "the chain is not the one")
+			b.WantRows(`select ledger from tidemark.horizon_cursors`, "11")
+		})
+	}
+}
+
+func TestAnEndpointOnAnotherChainWithTheSameCloseTimesIsPassedOver(t *testing.T) {
+	b := newBed(t, 0)
+	closeEmpty(b.Chain, 10)
+	b.CatchUp(b.Listener())
+	b.Chain.Grow(10)
+	b.CatchUp(b.Listener(reading(b.Serve(emptyChain(2, 30)), b.HorizonURL)))
+	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
+}
+
 func TestLedgersAnnouncedFromAnotherChainAreNotRead(t *testing.T) {
 	for _, poll := range []bool{false, true} {
 		t.Run(fmt.Sprint("poll ", poll), func(t *testing.T) {
