@@ -62,6 +62,7 @@ var scenarios = []scenario{
 	{"verify", false, (*rig).verify},
 	{"backfill", false, (*rig).backfill},
 	{"large", false, (*rig).largeLedger},
+	{"snapshot", false, (*rig).heldSnapshot},
 }
 
 func main() {

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
 	"github.com/tidemark/tidemark/internal/testbed"
 	"github.com/tidemark/tidemark/internal/wire"
@@ -204,14 +204,37 @@ func TestASchemaMayBeNamedByAUUID(t *testing.T) {
 	b.WantRows(`select count(*) from "`+schema+`".event_quarantine`, "1")
 }
 
-func TestASessionThatWouldGarbleTextIsRefused(t *testing.T) {
+func TestAnEncodingThatWouldGarbleTextIsRefused(t *testing.T) {
 	b := newBed(t, 1)
 	address, err := url.Parse(b.DatabaseURL)
 	b.Must(err)
 	address.RawQuery += "&client_encoding=LATIN1"
-	l, err := listener.New(b.Connect(address.String()), b.Config())
-	b.Must(err)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	wantError[*listener.UsageError](t, l.Run(ctx), "client_encoding is LATIN1")
+	for setting, databaseURL := range map[string]string{
+		"client_encoding": address.String(),
+		"server_encoding": pgtest.URLWith(t, "encoding 'LATIN1' locale 'C'"),
+	} {
+		l, err := listener.New(b.Connect(databaseURL), b.Config())
+		b.Must(err)
+		_, err = b.RunTo(l, listener.RunOptions{})
+		wantError[*listener.UsageError](t, err, setting+" is LATIN1")
+	}
+}
+
+func TestAHotStandbyGivesTheStatus(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Private(t)
+	b := testbed.On(t, server.URL(), simulator.ChainOptions{Seed: 1})
+	b.Chain.Grow(10)
+	l := b.Listener()
+	b.CatchUp(l)
+	server.Demote()
+	b.Pool.Reset()
+	if s := streamStatus(b, l); s.State != listener.Unknown || s.Applied != int64(b.Chain.Count()) || s.Ledger != b.Chain.Latest() {
+		t.Errorf("got %+v", s)
+	}
+
+	b.Start(l, listener.RunOptions{})
+	b.Await("a daemon on it to say why it is unready", func() bool {
+		return strings.Contains(fmt.Sprint(l.Ready(t.Context())), "leases cannot be renewed")
+	})
 }

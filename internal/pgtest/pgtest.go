@@ -76,6 +76,12 @@ func Main(m *testing.M, checks ...func() error) {
 // a Unix socket, named in the query.
 func URL(tb testing.TB) string {
 	tb.Helper()
+	return URLWith(tb, "")
+}
+
+// URLWith is [URL] with more options for CREATE DATABASE, such as an encoding.
+func URLWith(tb testing.TB, options string) string {
+	tb.Helper()
 	if !inMain {
 		tb.Fatal("pgtest: the package needs func TestMain(m *testing.M) { pgtest.Main(m) }")
 	}
@@ -83,7 +89,7 @@ func URL(tb testing.TB) string {
 	must(tb, "find a server", err)
 
 	name := newDatabaseName()
-	must(tb, "create a database", step(func(ctx context.Context) error { return shared.create(ctx, name) }))
+	must(tb, "create a database", step(func(ctx context.Context) error { return shared.create(ctx, name, options) }))
 	tb.Cleanup(func() {
 		must(tb, "drop the database", step(func(ctx context.Context) error { return shared.drop(ctx, name) }))
 	})

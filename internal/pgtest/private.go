@@ -37,7 +37,7 @@ func Private(tb testing.TB) *Server {
 		}
 		name := newDatabaseName()
 		s.url = own.url(name)
-		return own.create(ctx, name)
+		return own.create(ctx, name, "")
 	})
 	return s
 }

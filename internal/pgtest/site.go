@@ -51,8 +51,8 @@ func (s site) url(database string) string {
 	return s.user.String()
 }
 
-func (s site) create(ctx context.Context, database string) error {
-	return s.exec(ctx, fmt.Sprintf("create database %s owner %s template template0", database, s.owner))
+func (s site) create(ctx context.Context, database, options string) error {
+	return s.exec(ctx, fmt.Sprintf("create database %s owner %s template template0 %s", database, s.owner, options))
 }
 
 func (s site) drop(ctx context.Context, database string) error {
