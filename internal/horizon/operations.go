@@ -69,7 +69,13 @@ func (p *pager) parsePage(ctx context.Context, r request) ([]record, error) {
 	p.parser.Reset()
 	p.records, r.rank = p.records[:0], p.rank
 	err := p.host.page(ctx, r, func(decoder *jsontext.Decoder) error {
-		next, err := readRecord(p.parser, decoder)
+		// A parser's values keep every buffer that it has outgrown, which on a
+		// large page comes to five times its size. So later records get their own.
+		parser := p.parser
+		if decoder.InputOffset() > 1<<20 {
+			parser = new(ledger.Parser)
+		}
+		next, err := readRecord(parser, decoder)
 		p.records = append(p.records, next)
 		p.large = p.large || decoder.InputOffset() > largestPooled
 		return err
