@@ -3,10 +3,12 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
+	"github.com/stellar/go-stellar-sdk/network"
 
 	"github.com/tidemark/tidemark/internal/simulator"
 	"github.com/tidemark/tidemark/internal/testbed"
@@ -17,7 +19,8 @@ import (
 
 // The application's tables have no key that would absorb an event that came twice.
 const applicationTables = `
-	create table journal (stream text, operation_id text, mark text);
+	create table journal (stream text, operation_id text, mark text, edition integer);
+	create table census (stream text, operation_id text);
 	create table balances (stream text, holding text, amount numeric, primary key (stream, holding));
 	create table trails (key text primary key, hash bigint);
 	create table poison (divisor bigint);
@@ -32,7 +35,8 @@ const applicationTables = `
 const (
 	journalSQL = `
 		insert into journal select stream_name, operation_id,
-			concat(payload->>'transaction_hash', payload->'transaction'->>'memo_type') from new_events`
+			concat(payload->>'transaction_hash', payload->'transaction'->>'memo_type'), %d as edition from new_events`
+	censusSQL     = `insert into census select stream_name, operation_id from new_events`
 	addToBalances = ` on conflict (stream, holding) do update set amount = balances.amount + excluded.amount`
 	transfersSQL  = `
 		insert into balances select stream_name, concat(account, ' ', asset), sum(change)
@@ -94,17 +98,29 @@ func (s *setting) trails() projection.Projection {
 	}
 }
 
-func (s *setting) accounts(stream, balancesSQL string) projection.Projection {
-	const ofBatch = `
+// projections returns those that both streams have.
+func (s *setting) projections(stream, balancesSQL string, d definition) []projection.Projection {
+	all := []projection.Projection{s.accounts(stream, balancesSQL, d.Edition)}
+	if d.Census {
+		census := projection.SQL("census", projection.AnyOrder, censusSQL, "")
+		census.Start = projection.FromNow
+		all = append(all, census)
+	}
+	return all
+}
+
+func (s *setting) accounts(stream, balancesSQL string, edition int) projection.Projection {
+	journal := fmt.Sprintf(journalSQL, edition)
+	ofBatch := `
 		with new_events as (select * from tidemark.horizon_events where stream_name = $1 and operation_id = any($2)),
 		     new_transfers as (select * from tidemark.transfers where stream_name = $1 and operation_id = any($2)),
-		     noted as (` + journalSQL + `)`
-	p := projection.SQL("accounts", projection.AnyOrder, journalSQL+";"+balancesSQL, fmt.Sprintf(resetSQL, stream))
+		     noted as (` + journal + `)`
+	p := projection.SQL("accounts", projection.AnyOrder, journal+";"+balancesSQL, fmt.Sprintf(resetSQL, stream))
 	if !s.InGo {
 		return p
 	}
 	return projection.Projection{
-		Name: p.Name, Order: p.Order, Reset: p.Reset,
+		Name: p.Name, Order: p.Order, Reset: p.Reset, Version: journal,
 		Apply: func(ctx context.Context, tx pgx.Tx, batch projection.Batch) error {
 			var ids []string
 			for _, e := range batch.Events {
@@ -117,18 +133,18 @@ func (s *setting) accounts(stream, balancesSQL string) projection.Projection {
 }
 
 var (
-	bonds     = simulator.Contract("bonds")
-	keptTypes = []string{"payment", "invoke_host_function", stubbedType}
+	bonds      = simulator.Contract("bonds")
+	keptTypes  = []string{"payment", "invoke_host_function", stubbedType}
+	addedTypes = []string{"manage_sell_offer", "path_payment_strict_send", "account_merge"}
 )
 
-// config is the application's present release. An upgraded one knows the second
-// version of the envelope and of create_bond.
-func (w *world) config(on *machine) listener.Config {
+// config is a release's configuration on one machine.
+func (w *world) config(on *machine, r release) listener.Config {
 	args := []quarantine.Parameter{
 		{Name: "identity", Type: "address"}, {Name: "amount", Type: "i128"}, {Name: "duration", Type: "u64"}, {Name: "rolling", Type: "bool"},
 	}
 	versions, calls := []int64{1}, []quarantine.Declaration{{Function: "create_bond", Version: 1, Args: args[:3]}}
-	if w.upgraded.Load() {
+	if r.upgraded {
 		versions, calls = append(versions, 2), append(calls, quarantine.Declaration{Function: "create_bond", Version: 2, Args: args})
 	}
 	start, err := listener.ParsePosition(w.scenario.Start)
@@ -136,22 +152,34 @@ func (w *world) config(on *machine) listener.Config {
 	stream := listener.Stream{
 		Name: testbed.Stream, Start: start, Poll: w.Poll, Concurrency: w.Concurrency,
 		KnownVersions: versions, Contracts: []quarantine.Contract{{ID: bonds, Calls: calls}},
-		Projections: []projection.Projection{projection.Transfers(), w.accounts(testbed.Stream, transfersSQL), w.trails()},
+		Projections: slices.Concat(
+			[]projection.Projection{projection.Transfers(), w.trails()}, w.projections(testbed.Stream, transfersSQL, r.chain)),
 	}
 	for _, e := range w.horizon {
-		stream.Horizon = append(stream.Horizon, e.Endpoint)
+		stream.Horizon = append(stream.Horizon, listener.Endpoint{URL: e.url, Headers: map[string]string{machineHeader: on.name}})
 	}
 	if w.Filtered {
 		stream.Filter.Types = keptTypes
 	}
+	if r.chain.Wide {
+		stream.Filter.Types = slices.Concat(keptTypes, addedTypes)
+	}
 	config := listener.Config{
-		Network: listener.Testnet, Streams: []listener.Stream{stream}, StallAfter: 3 * time.Second,
+		Network: network.TestNetworkPassphrase, // not its name, which would bring the public Horizon as a default
+		Streams: []listener.Stream{stream}, StallAfter: 3 * time.Second,
 		Push: listener.Push{
-			Enabled: w.Pushes, KnownVersions: versions, Projections: []projection.Projection{w.accounts(listener.PushedStream, pushesSQL)},
+			Enabled: w.Pushes, KnownVersions: versions, Projections: w.projections(listener.PushedStream, pushesSQL, r.pushed),
 		},
 		Quarantine: quarantine.Limits{Capacity: w.Capacity, MaxAttempts: 2},
 		OnEvent:    func(stream string, e *projection.Event) { w.fail(w.oracle.announced(stream, e.OperationID)) },
 		Logger:     zerolog.New(&w.log).Level(zerolog.InfoLevel).With().Str("on", on.name).Logger(),
+	}
+	if w.withSiblings {
+		for _, name := range siblings {
+			config.Streams = append(config.Streams, listener.Stream{
+				Name: name, Horizon: stream.Horizon, Filter: listener.Filter{Types: []string{"inflation"}},
+			})
+		}
 	}
 	for _, amend := range w.amend {
 		amend(&config)

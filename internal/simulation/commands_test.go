@@ -32,6 +32,15 @@ func boundedRun(options listener.RunOptions, refusals ...string) command {
 	}}
 }
 
+// skipToTip accepts a gap from the cursor to the newest ledger.
+func (w *world) skipToTip() command {
+	resume := w.Chain.Latest()
+	w.oracle.within(w.reached+1, resume-1, func(e *event) { e.maySkip = true })
+	at := listener.AtLedger(resume)
+	options := listener.RunOptions{Start: at, End: at, AcceptGap: true, Reason: operator.Reason}
+	return boundedRun(options, "past Horizon's newest ledger")
+}
+
 // backfill admits the ledgers from first to last, which the stream has passed.
 func (w *world) backfill(first, last uint32) command {
 	w.oracle.within(first, last, func(e *event) { e.mayBackfill = true })
@@ -39,7 +48,7 @@ func (w *world) backfill(first, last uint32) command {
 	return command{name: fmt.Sprintf("backfill of %d to %d", first, last), refusals: refusals, run: func(ctx context.Context, p *process) error {
 		_, err := p.Backfill(ctx, listener.Backfill{Start: listener.AtLedger(first), End: listener.AtLedger(last), By: operator})
 		if err == nil {
-			w.oracle.within(first, last, func(e *event) { e.promised = true })
+			w.oracle.within(first, last, func(e *event) { e.promised = e.promised || !e.wideOnly || p.chain.Wide })
 		}
 		return err
 	}}
@@ -117,30 +126,4 @@ func (w *world) push(numbers []int, forge bool) command {
 		}
 		return err
 	}}
-}
-
-// readFeed follows a stream's feed to the end of the scenario, over the shell's
-// wire. It keeps nothing but its token, which it stores for pruning to wait for.
-func (w *world) readFeed(b *book) {
-	w.Exec(`insert into tidemark.feed_readers (stream_name, name) values ($1, 'reader')`, b.stream)
-	p, d, token := w.newProcess(w.shell), newDice(w.seed, 1), ""
-	read := func() error {
-		events, err := p.Feed(w.ctx, b.stream, token, pick(d, 1, 20, 5000, 5000), 0)
-		if err != nil || len(events) == 0 {
-			return err
-		}
-		w.fail(w.oracle.fed(b, events))
-		token = events[len(events)-1].ResumeToken
-		_, err = p.on.pool.Exec(w.ctx, `update tidemark.feed_readers set resume_token = $2 where stream_name = $1`, b.stream, token)
-		return err
-	}
-	w.Must(ledger.CreateStream(w.Context(), ledger.OnPool(w.Pool, ledger.DefaultSchema).DB, b.stream, b.kind))
-	w.tasks.Go(func() {
-		for w.ctx.Err() == nil {
-			if err := read(); err != nil && !p.lostItsWire(err) {
-				w.fail(fmt.Errorf("the feed of %s: %w", b.stream, err))
-			}
-			w.sleep(d.milliseconds(20, 400))
-		}
-	})
 }

@@ -2,10 +2,11 @@
 // mixes of faults and operators' actions. It holds only tests.
 //
 // One seed decides a scenario: the chain, the endpoints and their flaws, the
-// stream's configuration, the steps and the ending. While the steps run, an
-// oracle that knows the chain from the simulator alone compares it with
+// stream's configuration, the steps, the episode and the ending. While they run,
+// an oracle that knows the chain from the simulator alone compares it with
 // snapshots of the database. Then the faults stop, and the stream must catch
-// up. Some scenarios go on to a true break in history, where it must halt.
+// up. Most scenarios then play an episode, such as a rollout in which the new
+// leader pauses. Some go on to a true break in history, where it must halt.
 //
 //	go test ./internal/simulation -run TestSimulation -timeout 0 -seeds 1000
 //	go test ./internal/simulation -run TestSimulation -seed 417 -v

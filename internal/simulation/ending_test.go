@@ -22,16 +22,14 @@ func (w *world) settle() {
 	for _, m := range w.machines {
 		m.heal()
 	}
+	w.misroute.cancel()
 	w.grow(1)
-	w.closePayment()
-	caughtUp := w.hasRead(w.Chain.Latest())
-	w.awaitOn(w.Chain, "the stream to catch up and the commands to end", func() bool {
-		if !slices.ContainsFunc(w.replicas[:], (*replica).running) {
-			w.start(w.replicas[0], listener.RunOptions{})
-		}
-		return caughtUp() && w.passing.Load() == 0
-	})
-	w.check()
+	w.catchUp()
+	if w.episode != nil && w.ctx.Err() == nil {
+		w.log.note("%s", w.episode.text)
+		w.episode.do(w)
+		w.catchUp()
+	}
 
 	w.log.note("the operator clears up")
 	w.mend()
@@ -48,6 +46,18 @@ func (w *world) settle() {
 	w.check()
 	w.await("the feeds to be read", w.oracle.feedsAreRead)
 	w.oracle.change(func() { w.oracle.settled = true })
+	w.check()
+}
+
+// catchUp closes a ledger, and waits until daemons of the current release have read it and the commands have ended.
+func (w *world) catchUp() {
+	w.closePayment()
+	caughtUp := w.hasRead(w.Chain.Latest())
+	w.awaitOn(w.Chain, "the stream to catch up and the commands to end", func() bool {
+		w.finishRollout()
+		stale := func(b *book) bool { return !w.hasStored(b.stream) }
+		return caughtUp() && w.passing.Load() == 0 && !slices.ContainsFunc(w.oracle.books, stale)
+	})
 	w.check()
 }
 
@@ -73,9 +83,7 @@ func drawBreak(d dice) step {
 	kind := pick(d, "pruning", "a hole", "a reset", "a longer chain")
 	return stepf(func(w *world) {
 		if down {
-			for _, r := range w.replicas {
-				r.stop()
-			}
+			w.stopAll()
 		}
 		last, chain, message := w.Chain.Latest(), w.Chain, "history has a gap"
 		w.broken.Store(true)

@@ -9,7 +9,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/listener"
 )
 
 // An endpointPlan is one Horizon address, with the hosts behind it.
@@ -65,8 +64,8 @@ func drawEndpoints(d dice, s setting) []endpointPlan {
 
 // An endpoint is a running endpointPlan.
 type endpoint struct {
-	listener.Endpoint
 	endpointPlan
+	url   string
 	hosts []*simulator.Server
 }
 
@@ -92,7 +91,7 @@ func (w *world) serve(number int, p endpointPlan) *endpoint {
 		host := simulator.NewServer(chain, options)
 		e.hosts, handlers = append(e.hosts, host), append(handlers, host)
 	}
-	e.URL = w.Serve(simulator.Balance(handlers...))
+	e.url = w.Serve(w.route(simulator.Balance(handlers...)))
 	return e
 }
 

@@ -35,14 +35,16 @@ func (o *oracle) check(ctx context.Context, pool *pgxpool.Pool) (reached uint32,
 		}
 		a := audit{o, b, s, map[*event]bool{}}
 		for _, invariant := range []func() error{
-			a.appliedOnce, a.nothingIsLost, a.ledgerAgrees, a.feedAgrees, a.onlyForward,
+			a.appliedOnce, a.nothingIsLost, a.ledgerAgrees, a.feedAgrees, a.onlyForward, a.definitionHolds,
 			a.faultsLeftNoTrace, a.holdsHold, a.sumsAgree, a.trailsAgree, a.nothingIsLeft,
 		} {
 			if err := invariant(); err != nil {
 				return 0, fmt.Errorf("stream %s: %w", b.stream, err)
 			}
 		}
-		b.last = s
+		if b.last = s; s.definition.Wide {
+			b.wideAfter = min(b.wideAfter, s.cursor)
+		}
 	}
 	return o.chain.last.reached, nil
 }
@@ -73,14 +75,34 @@ func (a audit) nothingIsLost() error {
 		passed := onChain && (e.token <= a.cursor || e.ledger() <= a.reached)
 		skipped := e.maySkip && slices.ContainsFunc(a.gaps, func(g gap) bool { return g.After < e.token && e.token <= g.Through })
 		switch {
-		case !stored && (e.promised || passed && e.token > a.start && !skipped):
+		case !stored && (e.promised || passed && e.token > a.start && !skipped && !a.mayPassOver(e)):
 			return fmt.Errorf("%s of ledger %d is lost: the stream has read ledger %d (promised: %t)", e.id, e.ledger(), a.reached, e.promised)
 		case stored && onChain && (!passed || e.ledger() < a.firstLedger && !e.mayBackfill):
 			return fmt.Errorf("%s is stored, and lies outside what the stream has read", e.id)
-		case !a.applied[e] && (e.announced || e.fed):
+		case stored && e.wideOnly && !a.published.Wide:
+			return fmt.Errorf("%s is stored, and no filter keeps it", e.id)
+		case !a.applied[e] && (e.announced > e.restores || e.fed):
 			return fmt.Errorf("%s was given out, and is not applied", e.id)
 		case e.discarded && a.rows[e.id].Status != ledger.Outcome(quarantine.Discarded):
 			return fmt.Errorf("%s was discarded, and is %q now", e.id, a.rows[e.id].Status)
+		}
+	}
+	return nil
+}
+
+// mayPassOver reports whether the narrower filter may have been the one to meet an event.
+func (a audit) mayPassOver(e *event) bool { return e.wideOnly && e.token <= a.wideAfter }
+
+// definitionHolds demands that a stored definition governs all that follows, until a newer one is stored.
+func (a audit) definitionHolds() error {
+	before := a.last.definition
+	if !a.definition.includes(before) || !a.published.includes(a.definition) {
+		return fmt.Errorf("the definition went from %+v to %+v, and the newest is %+v", before, a.definition, a.published)
+	}
+	for id, edition := range a.editions {
+		_, earlier := a.last.editions[id]
+		if a.census[id] > 1 || !earlier && (edition < before.Edition || before.Census && a.census[id] == 0) {
+			return fmt.Errorf("%s was applied by edition %d and counted %d times, under the definition %+v", id, edition, a.census[id], before)
 		}
 	}
 	return nil
@@ -160,7 +182,7 @@ func (a audit) explains(e *event, code string) bool {
 	case string(ledger.CodeConflict):
 		return e.mayConflict
 	case string(ledger.CodeStale):
-		return e.maySkip
+		return e.maySkip || a.mayPassOver(e)
 	}
 	return false
 }

@@ -20,6 +20,8 @@ type machine struct {
 	pool   *pgxpool.Pool
 	struck atomic.Bool // its wire has failed, so its calls may too
 
+	noHorizon atomic.Bool // its requests to Horizon are dropped
+
 	mu          sync.Mutex
 	traps       []trap
 	frozenUntil time.Time
@@ -89,6 +91,7 @@ func (m *machine) unplug() {
 }
 
 func (m *machine) heal() {
+	m.noHorizon.Store(false)
 	m.alter(func() { m.traps, m.frozenUntil, m.unplugged = nil, time.Time{}, false })
 }
 

@@ -41,8 +41,12 @@ type book struct {
 	events []*event // a Horizon stream's are in chain order
 	byID   map[string]*event
 
-	feed []*event  // as its reader got it
-	last *snapshot // that passed
+	feed    []fedEvent // as its reader got it
+	doubted []fedEvent // what its reader got after that, and a restore has taken back
+	last    *snapshot  // that passed
+
+	published definition // the newest that a process may have
+	wideAfter int64      // the cursor when the wider filter was first seen stored
 }
 
 type event struct {
@@ -54,16 +58,21 @@ type event struct {
 	oddity quarantine.Reason // why the first release cannot project it
 	stub   bool              // some host is too old for it
 
+	wideOnly bool // only the wider filter keeps it
+
 	mayBackfill, maySkip, mayDiscard, mayConflict bool // permissions
 	promised, discarded                           bool // promises
-	announced, fed, accepted                      bool // each can happen once
+	fed, accepted                                 bool // each can happen once
+
+	announced int // calls of OnEvent
+	restores  int // how often the database went back to before it was applied
 }
 
 func (e *event) ledger() uint32 { return uint32(e.token >> 32) }
 
 func newOracle(s setting) *oracle {
 	newBook := func(stream string, kind ledger.StreamKind) *book {
-		return &book{stream: stream, kind: kind, byID: map[string]*event{}, last: &snapshot{start: math.MaxInt64}}
+		return &book{stream: stream, kind: kind, byID: map[string]*event{}, last: &snapshot{start: math.MaxInt64}, wideAfter: math.MaxInt64}
 	}
 	o := &oracle{setting: s, chain: newBook(testbed.Stream, ledger.HorizonStream), pushed: newBook(listener.PushedStream, ledger.PushedStream)}
 	if o.books = []*book{o.chain}; s.Pushes {
@@ -85,12 +94,13 @@ func (o *oracle) closed(l simulator.Ledger, oddity quarantine.Reason) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, op := range l.Operations {
-		if o.Filtered && oddity == "" && !slices.Contains(keptTypes, op.Type) {
+		wideOnly := o.Filtered && oddity == "" && !slices.Contains(keptTypes, op.Type)
+		if wideOnly && !slices.Contains(addedTypes, op.Type) {
 			continue
 		}
 		e := &event{
 			id: strconv.FormatInt(op.ID, 10), token: op.ID, key: op.Source, mark: op.TransactionHash + op.Memo.Type,
-			legs: op.Legs, oddity: oddity, stub: o.Stubs && op.Type == stubbedType,
+			legs: op.Legs, oddity: oddity, stub: o.Stubs && op.Type == stubbedType, wideOnly: wideOnly,
 		}
 		if o.Order == projection.Strict {
 			e.key = ""
@@ -151,37 +161,15 @@ func (o *oracle) note(stream, id string, change func(*event)) error {
 
 // announced hears a call of OnEvent.
 func (o *oracle) announced(stream, id string) error {
-	var before bool
-	err := o.note(stream, id, func(e *event) { before, e.announced = e.announced, true })
-	if before {
+	var repeated bool
+	err := o.note(stream, id, func(e *event) {
+		repeated = e.announced > e.restores
+		e.announced++
+	})
+	if repeated {
 		return fmt.Errorf("OnEvent fired twice for %s", id)
 	}
 	return err
-}
-
-// fed hears what a feed's reader got.
-func (o *oracle) fed(b *book, page []listener.FeedEvent) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, got := range page {
-		e := b.byID[got.OperationID]
-		switch {
-		case e == nil:
-			return fmt.Errorf("the feed of %s has %s, which is none of its events", b.stream, got.OperationID)
-		case e.fed:
-			return fmt.Errorf("the feed of %s repeats %s", b.stream, e.id)
-		case got.Position != int64(len(b.feed)+1):
-			return fmt.Errorf("the feed of %s goes from position %d to %d", b.stream, len(b.feed), got.Position)
-		}
-		e.fed, b.feed = true, append(b.feed, e)
-	}
-	return nil
-}
-
-func (o *oracle) feedsAreRead() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return !slices.ContainsFunc(o.books, func(b *book) bool { return len(b.feed) < b.last.fed })
 }
 
 const pushingContract = "till"

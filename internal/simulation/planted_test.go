@@ -62,8 +62,9 @@ var plantedBugs = []struct {
 	{"a gap in the feed", func(w *world) {
 		w.Exec(`
 			alter function tidemark.feed rename to whole_feed;
-			create function tidemark.feed(text, text, integer) returns table (a text, b bigint, c text, d bigint, e text, f bigint, g json)
-			language sql as 'select * from tidemark.whole_feed($1, $2, $3 + 1) where feed_position <> 30'`)
+			create function tidemark.feed(text, text, integer, integer)
+			returns table (a text, b bigint, c text, d bigint, e text, f bigint, g json)
+			language sql as 'select * from tidemark.whole_feed($1, $2, $3 + 1, $4) where feed_position <> 30'`)
 	}, "goes from position 29 to 31"},
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -18,20 +19,24 @@ import (
 // A process is one life of a listener.
 type process struct {
 	*listener.Listener
-	on       *machine
-	upgraded bool
+	release
+	on *machine
 }
 
 func (w *world) newProcess(on *machine) *process {
-	l, err := listener.New(on.pool, w.config(on))
+	l, err := listener.New(on.pool, w.config(on, w.current()))
 	w.Must(err)
 	w.Cleanup(l.Close)
-	return &process{l, on, w.upgraded.Load()}
+	return &process{l, w.current(), on}
 }
 
-// outdated reports whether a process was rightly refused for its old definition.
-func (w *world) outdated(p *process, err error) bool {
-	return !p.upgraded && w.upgraded.Load() && strings.Contains(err.Error(), "another definition")
+// mismatched reports whether a command was rightly refused because the database has another definition.
+func (w *world) mismatched(p *process, c command, err error) bool {
+	if !strings.Contains(err.Error(), "another definition") {
+		return false
+	}
+	// During a rollout the database may still have the old one, which only some commands replace.
+	return p.release != w.current() || !c.storesDefinition && !p.sameDefinitions(release{})
 }
 
 // A replica is a machine for a daemon.
@@ -49,6 +54,22 @@ func (r *replica) running() bool {
 		return false
 	default:
 		return r.daemon != nil
+	}
+}
+
+// starting reports whether the daemon runs, and has yet to learn whether it leads.
+func (r *replica) starting() bool {
+	if !r.running() {
+		return false
+	}
+	reports := r.daemon.Reports()
+	isStarting := func(report listener.Report) bool { return report.State == listener.Starting }
+	return len(reports) == 0 || slices.ContainsFunc(slices.Collect(maps.Values(reports)), isStarting)
+}
+
+func (w *world) stopAll() {
+	for _, r := range w.replicas {
+		r.stop()
 	}
 }
 
@@ -77,7 +98,8 @@ func (w *world) start(r *replica, options listener.RunOptions) {
 	w.tasks.Go(func() {
 		defer close(exited)
 		switch _, err := daemon.RunWith(ctx, options); {
-		case err == nil && ctx.Err() != nil, err != nil && w.outdated(daemon, err):
+		case err == nil && ctx.Err() != nil:
+		case err != nil && w.restored.Load() && strings.Contains(err.Error(), "is ahead of the cursor"):
 		case w.broken.Load() && errors.As(err, new(*listener.HaltError)):
 			r.halt = err
 		default:
@@ -93,24 +115,38 @@ type command struct {
 
 	// refusals are parts of the messages with which it may rightly be refused.
 	refusals []string
+	// storesDefinition says that it brings the stored definition up to date, if its own is the newest.
+	storesDefinition bool
 	// interruptAfter is how long its operator waits, if not for ever.
 	interruptAfter time.Duration
 }
 
 // launch runs a command on the shell, beside the steps.
 func (w *world) launch(c command) {
-	p := w.newProcess(w.shell)
+	p, ctx := w.newProcess(w.shell), w.shellCtx
 	w.meanwhile(func() {
 		w.commands <- struct{}{}
 		defer func() { <-w.commands }()
-		w.execute(p, c)
+		w.execute(ctx, p, c)
+	})
+}
+
+// endCommands heals the machines, interrupts the shell's commands, and waits for them and for pushes to end.
+func (w *world) endCommands() {
+	w.interruptShell()
+	w.shellCtx, w.interruptShell = context.WithCancel(w.ctx)
+	w.await("the commands to end", func() bool {
+		for _, m := range w.machines {
+			m.heal()
+		}
+		return w.passing.Load() == 0
 	})
 }
 
 // execute runs a command, and fails the scenario on an error that nothing excuses.
 // It reports whether the command has had its answer, be that a refusal.
-func (w *world) execute(p *process, c command) (answered bool) {
-	ctx, cancel := context.WithCancel(w.ctx)
+func (w *world) execute(ctx context.Context, p *process, c command) (answered bool) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if c.interruptAfter > 0 {
 		defer time.AfterFunc(c.interruptAfter, cancel).Stop()
@@ -120,7 +156,7 @@ func (w *world) execute(p *process, c command) (answered bool) {
 	if err == nil || slices.ContainsFunc(c.refusals, func(part string) bool { return strings.Contains(err.Error(), part) }) {
 		return true
 	}
-	if ctx.Err() == nil && !w.outdated(p, err) && !p.lostItsWire(err) {
+	if ctx.Err() == nil && !w.mismatched(p, c, err) && !p.lostItsWire(err) {
 		w.fail(fmt.Errorf("%s: %w", c.name, err))
 	}
 	return false
@@ -139,5 +175,5 @@ func (p *process) lostItsWire(err error) bool {
 
 // insist runs a command until it is answered, since the pool may still hold connections that were cut.
 func (w *world) insist(c command) {
-	w.await(c.name+" to succeed", func() bool { return w.execute(w.newProcess(w.shell), c) })
+	w.await(c.name+" to succeed", func() bool { return w.execute(w.ctx, w.newProcess(w.shell), c) })
 }

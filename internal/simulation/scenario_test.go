@@ -18,6 +18,7 @@ type scenario struct {
 	endpoints []endpointPlan
 	opening   []step // before the stream has a beginning
 	steps     []step
+	episode   *step // once the faults have stopped, if there is one
 	ending    *step // a true break, if there is one
 }
 
@@ -92,6 +93,9 @@ func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
 func plan(seed uint64) *scenario {
 	d := newDice(seed, 0)
 	s := &scenario{seed: seed, setting: drawSetting(d)}
+	if draw := episodes[seed%uint64(len(episodes))]; draw != nil {
+		s.episode = new(draw(d, &s.setting))
+	}
 	s.endpoints = drawEndpoints(d, s.setting)
 	s.steps = drawSteps(d, s)
 	s.opening = []step{layTraps(d, s), startRival()}[:pick(d, 0, 1, 1, 2)]
@@ -136,6 +140,9 @@ func (s *scenario) String() string {
 		fmt.Fprintf(&text, "step %d: %s; pause %s\n", i, step.text, step.pause)
 	}
 	text.WriteString("then the faults stop\n")
+	if s.episode != nil {
+		fmt.Fprintf(&text, "then %s\n", s.episode.text)
+	}
 	if s.ending != nil {
 		fmt.Fprintf(&text, "then %s\n", s.ending.text)
 	}

@@ -6,7 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/testbed"
 )
 
@@ -16,7 +18,10 @@ var (
 	workers = flag.Uint64("workers", 7, "how many seeds run at once; each takes up to 13 connections")
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	lease.Term, lease.Interval = 1500*time.Millisecond, 250*time.Millisecond // so that takeovers fit into short scenarios
+	testbed.Main(m)
+}
 
 func TestSimulation(t *testing.T) {
 	first, count := max(*seed, 1), *seeds

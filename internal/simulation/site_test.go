@@ -27,7 +27,7 @@ func newSite(t *testing.T) *site {
 	}
 	_, err := migrations.Apply(t.Context(), s.direct, ledger.DefaultSchema)
 	require.NoError(t, err)
-	_, err = s.direct.Exec(t.Context(), applicationTables)
+	_, err = s.direct.Exec(t.Context(), applicationTables+";"+backupTables)
 	require.NoError(t, err)
 	return s
 }
@@ -42,8 +42,7 @@ func connect(t *testing.T, url string, connections int32) *pgxpool.Pool {
 	return pool
 }
 
-// clear removes what the last scenario left, but for the audit log, which cannot be
-// emptied. The cursors go first, which waits for any writer that is still at work.
+// clear removes what the last scenario left. The cursors go first, which waits for any writer that is still at work.
 func (s *site) clear(ctx context.Context) error {
 	for _, m := range s.machines {
 		m.renew(ctx)
@@ -52,12 +51,13 @@ func (s *site) clear(ctx context.Context) error {
 		do $$ declare name text; begin
 			for name in
 				select format('%I.%I', schemaname, tablename) from pg_tables
-				where schemaname in ('tidemark', 'public') and tablename not in ('schema_migrations', 'audit_log')
+				where schemaname in ('tidemark', 'public') and tablename not like '%migrations' and tablename <> 'audit_log'
 				order by tablename <> 'horizon_cursors', tablename = 'quarantine_counts'
 			loop
 				execute 'delete from ' || name;
 				commit;
 			end loop;
+			perform replace_rows('tidemark.audit_log', '{}');
 		end $$`)
 	return err
 }

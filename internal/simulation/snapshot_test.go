@@ -18,6 +18,7 @@ type snapshot struct {
 	fed, pruned   int
 	rebuildDue    bool
 	gaps          []gap
+	definition    definition
 
 	rows       map[string]row // the ledger, by operation id
 	entries    map[string]entry
@@ -25,6 +26,8 @@ type snapshot struct {
 	rejections []cause
 
 	journal   []journalLine
+	editions  map[string]int    // of the projection that applied each event
+	census    map[string]int    // how often it has each event
 	balances  map[string]string // in stroops, by account and asset
 	trails    map[string]string
 	transfers map[string]string // the built-in table, summed by asset
@@ -45,8 +48,13 @@ type (
 	journalLine struct{ ID, Mark string }
 )
 
+const definitionSQL = `
+	select strpos(stored, 'manage_sell_offer') > 0, strpos(stored, 'census') > 0,
+	       coalesce(substring(stored from '(\d+) as edition'), '0')::integer
+	from concat((select definition from tidemark.horizon_cursors where stream_name = $1)) stored`
+
 func takeSnapshot(ctx context.Context, pool *pgxpool.Pool, stream string) (*snapshot, error) {
-	s := &snapshot{rows: map[string]row{}, entries: map[string]entry{}}
+	s := &snapshot{rows: map[string]row{}, entries: map[string]entry{}, editions: map[string]int{}, census: map[string]int{}}
 	var queries pgx.Batch
 	queries.Queue(`begin isolation level repeatable read read only`)
 	queries.Queue(`
@@ -57,7 +65,13 @@ func takeSnapshot(ctx context.Context, pool *pgxpool.Pool, stream string) (*snap
 		return err
 	})
 	queue := func(sql string, read func(pgx.Rows) error) { queries.Queue(sql, stream).Query(read) }
+	queries.Queue(definitionSQL, stream).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&s.definition.Wide, &s.definition.Census, &s.definition.Edition)
+	})
 
+	var n int
+	queue(`select operation_id, edition from journal where stream = $1`, byKey(s.editions, &n, &n))
+	queue(`select operation_id, count(*) from census where stream = $1 group by 1`, byKey(s.census, &n, &n))
 	var r row
 	var e entry
 	queue(`select operation_id, status, coalesce(feed_position, 0) from tidemark.horizon_events where stream_name = $1`,

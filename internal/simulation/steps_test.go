@@ -22,6 +22,8 @@ func drawSteps(d dice, s *scenario) []step {
 		{weight: 2, draw: runBounded}, {weight: 2, draw: runBackfill}, {weight: 1, draw: acceptGap},
 		{weight: 3, draw: replayQuarantine}, {weight: 2, draw: discardEntries}, {weight: 2, draw: rebuildProjection}, {weight: 1, draw: runVerify},
 		{weight: 3, draw: pruneLedger, absent: !s.Pruning}, {weight: 5, draw: pushEvents, absent: !s.Pushes},
+		{weight: 2, draw: beginRollout}, {weight: 3, draw: backUpOrRestore, absent: s.History == dense},
+		{weight: 1, draw: loseHorizon}, {weight: 2, draw: misrouteLedgers},
 	}
 	// Each scenario leaves some kinds out, so that the others meet more often.
 	var deck []func(dice, *scenario) step
@@ -174,7 +176,9 @@ func upgrade(dice, *scenario) step {
 
 func (w *world) upgrade() {
 	w.oracle.change(func() { w.oracle.upgraded = true })
-	w.upgraded.Store(true)
+	next := w.current()
+	next.upgraded = true
+	w.release.Store(&next)
 }
 
 func mendProjection(dice, *scenario) step {
@@ -220,15 +224,10 @@ func runBackfill(d dice, _ *scenario) step {
 func acceptGap(d dice, _ *scenario) step {
 	missed := d.between(2, 5)
 	return stepf(func(w *world) {
-		for _, r := range w.replicas {
-			r.stop()
-		}
+		w.stopAll()
 		w.grow(missed)
-		resume := w.Chain.Latest()
-		w.oracle.within(w.reached+1, resume-1, func(e *event) { e.maySkip = true })
-		at := listener.AtLedger(resume)
-		w.launch(boundedRun(listener.RunOptions{Start: at, End: at, AcceptGap: true, Reason: operator.Reason}, "past Horizon's newest ledger"))
-		w.linger(time.Second, w.hasRead(resume-1))
+		w.launch(w.skipToTip())
+		w.linger(time.Second, w.hasRead(w.Chain.Latest()-1))
 		w.start(w.replicas[0], listener.RunOptions{})
 	}, "the replicas stop, %d ledgers close, a gap is accepted, and replica 0 starts", missed)
 }
@@ -276,7 +275,8 @@ func pushEvents(d dice, _ *scenario) step {
 	return stepf(func(w *world) {
 		for _, r := range w.replicas {
 			if p, c := r.daemon, w.push(numbers, forge); r.running() {
-				w.meanwhile(func() { w.execute(p, c) })
+				c.storesDefinition = !r.starting() // until then the replica is unready
+				w.meanwhile(func() { w.execute(w.ctx, p, c) })
 			}
 		}
 	}, "the events %v are pushed (forged if known: %t)", numbers, forge)

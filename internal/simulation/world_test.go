@@ -28,15 +28,26 @@ type world struct {
 	replicas [2]*replica
 	shell    *machine // runs commands and feed readers
 
-	upgraded atomic.Bool
-	broken   atomic.Bool // history has a true break, so a halt is right
-	reached  uint32      // the last ledger that the stream was seen to have read whole
+	misroute misroute
+
+	release      atomic.Pointer[release] // of the processes that start from now on
+	withSiblings bool                    // they have the sibling streams too
+
+	backedUp bool
+	restored atomic.Bool
+	reading  sync.RWMutex // the feeds' readers share it for each read
+
+	broken  atomic.Bool // history has a true break, so a halt is right
+	reached uint32      // the last ledger that the stream was seen to have read whole
 
 	ctx      context.Context // ends with the first failure as its cause
 	cancel   context.CancelCauseFunc
 	tasks    sync.WaitGroup
 	passing  atomic.Int64  // the tasks that end by themselves
 	commands chan struct{} // the shell's pool has room for so many at once
+
+	shellCtx       context.Context // of the commands that are launched
+	interruptShell context.CancelFunc
 }
 
 func newWorld(t *testing.T, at *site, s *scenario) *world {
@@ -47,6 +58,8 @@ func newWorld(t *testing.T, at *site, s *scenario) *world {
 		replicas: [2]*replica{{machine: at.machines[0]}, {machine: at.machines[1]}}, shell: at.machines[2],
 	}
 	w.ctx, w.cancel = context.WithCancelCause(t.Context())
+	w.shellCtx, w.interruptShell = context.WithCancel(w.ctx)
+	w.release.Store(new(release))
 	w.Must(at.clear(w.ctx))
 	w.Exec(`insert into poison values (nullif($1, 0))`, s.Poison)
 	w.grow(int(s.Ledgers))
