@@ -18,7 +18,8 @@ func TestAMemoIsExactBehindAPgBouncerWhoseSessionsAreLatin1(t *testing.T) {
 	b.Exec(`alter database ` + database + ` set client_encoding = 'LATIN1'`)
 	b.DatabaseURL = bounce(b) + "&keepalives=1&gssencmode=disable"
 	b.Chain.Close(simulator.Tx{
-		Memo: simulator.TextMemo("Á😀"), Ops: []simulator.Op{simulator.Payment(simulator.Account("bob"), simulator.Native, "1")},
+		Memo: simulator.TextMemo("Á😀"),
+		Ops:  []simulator.Op{simulator.Payment(simulator.Account("bob"), simulator.Native, "1")},
 	})
 	b.Command(0, "run", "--horizon-url", b.HorizonURL, "--start-cursor", "oldest", "--end-cursor", "now")
 	b.WantRows(`select encode(convert_to(memo, 'UTF8'), 'hex') from tidemark.transfers`, "c381f09f9880")

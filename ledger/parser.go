@@ -51,7 +51,8 @@ func (p *Parser) Parse(data []byte) (*Value, error) {
 	}
 	end := p.decoder.InputOffset()
 	if _, more := p.decoder.ReadToken(); !errors.Is(more, io.EOF) {
-		return nil, &InvalidError{"the body holds more than one JSON value; the first ends before " + place(data, end, "")}
+		at := place(data, end, "")
+		return nil, &InvalidError{"the body holds more than one JSON value; the first ends before " + at}
 	}
 	if p.invalid != nil {
 		p.invalid.Detail += ", just before " + place(data, p.invalidOffset, p.invalidPointer)

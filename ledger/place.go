@@ -55,8 +55,9 @@ func NotJSON(data []byte, err error) *InvalidError {
 		return &InvalidError{detail + ": it is in UTF-16, and must be in UTF-8"}
 	}
 	at := min(int(syntax.ByteOffset), len(data))
-	for _, slip := range slips { // the decoder stops a byte into nan and -Infinity
-		if slip.text.Match(data[at:]) || at > 0 && (data[at-1] == 'n' || data[at-1] == '-') && slip.text.Match(data[at-1:]) {
+	inWord := at > 0 && (data[at-1] == 'n' || data[at-1] == '-') // the decoder stops a byte into nan and -Infinity
+	for _, slip := range slips {
+		if slip.text.Match(data[at:]) || inWord && slip.text.Match(data[at-1:]) {
 			return &InvalidError{detail + ": " + slip.hint}
 		}
 	}

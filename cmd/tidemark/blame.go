@@ -50,7 +50,8 @@ func explainRefusal(command *cobra.Command, err error) error {
 		for distance := range 3 {
 			command.SuggestionsMinimumDistance = distance
 			if names := command.SuggestionsFor(found[1]); len(names) > 0 {
-				return fault.Usage("unknown command %q; did you mean `%s %s`?", found[1], command.CommandPath(), names[0])
+				meant := command.CommandPath() + " " + names[0]
+				return fault.Usage("unknown command %q; did you mean `%s`?", found[1], meant)
 			}
 		}
 	}

@@ -31,7 +31,8 @@ func TestARenewedCertificateIsServedOnceItIsWhole(t *testing.T) {
 	oldCert, oldKey := newCertificate(b, 1)
 	newCert, newKey := newCertificate(b, 2)
 	certFile, keyFile := writeFile(b, oldCert), writeFile(b, oldKey)
-	p := b.Spawn("run", "--horizon-url", b.HorizonURL, "--listen", "127.0.0.1:0", "--tls-cert", certFile, "--tls-key", keyFile)
+	p := b.Spawn("run", "--horizon-url", b.HorizonURL, "--listen", "127.0.0.1:0",
+		"--tls-cert", certFile, "--tls-key", keyFile)
 	address := strings.TrimPrefix(addressOf(b, p), "http://")
 
 	for i, step := range []struct {

@@ -78,7 +78,8 @@ func TestARotatedPasswordIsReadAgain(t *testing.T) {
 			b.Must(os.WriteFile(file, []byte(strings.ReplaceAll(fill(way.content), "$PASSWORD", password)), 0o600))
 		}
 		rotate("old")
-		p := b.Spawn(strings.Fields("TIDEMARK_DATABASE_URL= PGPASSWORD= " + fill(way.line) + " --horizon-url " + b.HorizonURL)...)
+		line := "TIDEMARK_DATABASE_URL= PGPASSWORD= " + fill(way.line) + " --horizon-url " + b.HorizonURL
+		p := b.Spawn(strings.Fields(line)...)
 		b.Await("the old password", func() bool { return last.Load() == "old" })
 		rotate("new")
 		b.Await("the new password", func() bool { return last.Load() == "new" })

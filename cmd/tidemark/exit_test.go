@@ -41,7 +41,7 @@ func TestACrashIsNoExitCode(t *testing.T) {
 	crashes := map[string]func(){
 		"a panic":       func() { panic("planted") },
 		"a fatal error": func() { new(sync.Mutex).Unlock() },
-		"an overflow":   func() { debug.SetMaxStack(1 << 20); overflow(0) },
+		"an overflow":   func() { debug.SetMaxStack(1 << 20); os.Exit(overflow(0)) },
 	}
 	if crash, ok := crashes[os.Getenv("CRASH")]; ok {
 		abortOnCrash()

@@ -62,7 +62,8 @@ func runForOnePayment(b *testbed.Bed, line string) {
 		})
 	}
 	awaitLedger()
-	awaitLedger(simulator.Tx{Memo: simulator.IDMemo(1001), Ops: []simulator.Op{simulator.Payment(pageWallet, simulator.Native, "5")}})
+	payment := simulator.Payment(pageWallet, simulator.Native, "5")
+	awaitLedger(simulator.Tx{Memo: simulator.IDMemo(1001), Ops: []simulator.Op{payment}})
 	if b.Must(p.Process.Signal(syscall.SIGTERM)); p.Code() != exitDone {
 		b.Fatalf("tidemark %s exited %d", line, p.Code())
 	}

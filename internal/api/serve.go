@@ -18,7 +18,9 @@ const (
 
 // Serve answers on socket until ctx ends, then lets requests finish for a
 // moment. With a certificate it speaks TLS.
-func Serve(ctx context.Context, socket net.Listener, handler http.Handler, certificate Certificate, log zerolog.Logger) error {
+func Serve(
+	ctx context.Context, socket net.Listener, handler http.Handler, certificate Certificate, log zerolog.Logger,
+) error {
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: readTimeout,
 		WriteTimeout: 90 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,

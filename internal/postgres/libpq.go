@@ -95,7 +95,8 @@ func applyLibpqParameters(c *pgconn.Config) error {
 
 func (p parameters) applyTLSVersions(c *pgconn.Config) error {
 	versions := map[string]uint16{
-		"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
+		"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11,
+		"tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
 	}
 	lowest, knownLowest := versions[strings.ToLower(p.take("ssl_min_protocol_version"))]
 	highest, knownHighest := versions[strings.ToLower(p.take("ssl_max_protocol_version"))]

@@ -72,7 +72,8 @@ func (d database) proxy(name, value string) string {
 }
 
 func (d database) url(hosts, query string) string {
-	return fmt.Sprintf("postgres://%s@%s/%s?%s", url.UserPassword(d.config.User, d.config.Password), hosts, d.config.Database, query)
+	login := url.UserPassword(d.config.User, d.config.Password)
+	return fmt.Sprintf("postgres://%s@%s/%s?%s", login, hosts, d.config.Database, query)
 }
 
 // show connects and returns a setting, or the error's text.

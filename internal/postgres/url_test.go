@@ -63,7 +63,7 @@ func TestTLSParametersHoldForEveryHost(t *testing.T) {
 }
 
 func TestThePoolIsBoundedUnlessTheURLSaysOtherwise(t *testing.T) {
-	for text, want := range map[string]int32{"postgres://127.0.0.1/app": 20, "postgres://127.0.0.1/app?pool_max_conns=50": 50} {
+	for text, want := range map[string]int32{"host=127.0.0.1": 20, "host=127.0.0.1 pool_max_conns=50": 50} {
 		s, err := parse(text)
 		if must(t, err); s.MaxConns != want {
 			t.Errorf("%s has %d connections", text, s.MaxConns)

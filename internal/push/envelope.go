@@ -163,11 +163,12 @@ func count(event *ledger.Value, key string) (int64, error) {
 // rfc3339 divides a time into its date, hour and minute, second, fraction and
 // offset. The RFC allows what Go's parser does not: a space or a small t after
 // the date, a small z, and a leap second.
-var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d?:\d\d):(\d\d)([.,]\d+)?([Zz]|[+-]\d\d:\d\d)?$`)
+var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d?:\d\d):(\d\d)([.,]\d+)?([Zz]|[+-][\d:]{2,5})?$`)
 
 // checkTimestamp only checks: the time is stored as it was sent.
 func checkTimestamp(event *ledger.Value) error {
-	const must = "timestamp must be an RFC 3339 time such as 2026-01-15T10:30:00Z, or a whole number since the Unix epoch"
+	const must = "timestamp must be an RFC 3339 time such as 2026-01-15T10:30:00Z, " +
+		"or a whole number since the Unix epoch"
 	value := event.Get("timestamp")
 	if _, err := count(event, "timestamp"); err == nil {
 		return nil
@@ -177,8 +178,8 @@ func checkTimestamp(event *ledger.Value) error {
 		return errors.New(must + misfit(value, ledger.Number))
 	}
 	date, minute, second, offset := parts[1], parts[2], parts[3], strings.ToUpper(parts[5])
-	if offset == "" {
-		return errors.New(must + "; it has no time zone, so add Z or an offset such as +01:00")
+	if offset != "Z" && len(offset) != len("+01:00") {
+		return errors.New(must + "; it must end in its time zone, as Z or as an offset with a colon, such as +01:00")
 	}
 	if second == "60" {
 		second = "59"

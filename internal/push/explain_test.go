@@ -23,25 +23,29 @@ func TestARefusalSaysWhereAndWhy(t *testing.T) {
 		{`{}`, "{\"a\": \"\xff\"}", "UTF-8, just before line 1, column 114, in /payload/a"},
 		{`{}`, `{"credentials": {"hunter2": hunter2}}`, "in /payload/credentials ("},
 		{`{}`, `{"` + seed + `": NaN}`, "in /payload: "},
-		{`:1,`, `:"1",`, "sequence must be a whole number from 0 to 2^63-1; it is a string, so send it without the quotes"},
+		{`:1,`, `:"1",`, "it is a string, so send it without the quotes"},
 		{`{}`, `{},"ledger":"7"`, "without the quotes"},
 		{`{}`, `{},"schemaVersion":"2"`, "without the quotes"},
 		{`{}`, `"{}"`, "without the quotes"},
 		{`"2026-01-01T00:00:00Z"`, `"1767225600"`, "without the quotes"},
 		{`"e"`, `7`, "put it in quotes"},
 		{`"eventId"`, `"event_id"`, "it is missing"},
-		{`:00Z`, `:00`, "no time zone"},
+		{`:00Z`, `:00`, "time zone"},
+		{`:00Z`, `:00+0100`, "with a colon"},
+		{`:00Z`, `:00+01`, "with a colon"},
 		{`01-01T`, `02-30 `, "no such date"},
 	} {
 		problem := admit(t, strings.Replace(sound, edit.old, edit.new, 1)).Problem()
-		if !strings.Contains(problem, edit.want) || strings.Contains(problem, "hunter2") || strings.Contains(problem, seed) {
+		leaks := strings.Contains(problem, "hunter2") || strings.Contains(problem, seed)
+		if leaks || !strings.Contains(problem, edit.want) {
 			t.Errorf("%s: got %q, want %q", edit.new, problem, edit.want)
 		}
 	}
 }
 
 func TestABatchThatIsNotJSONNamesTheEvent(t *testing.T) {
-	_, err := push.SplitBatch([]byte(`{"events":[` + sound + ",\n" + strings.Replace(sound, `{}`, `{"rate": NaN}`, 1) + `]}`))
+	bad := strings.Replace(sound, `{}`, `{"rate": NaN}`, 1)
+	_, err := push.SplitBatch([]byte(`{"events":[` + sound + ",\n" + bad + `]}`))
 	const want = "line 2, column 114, in /events/1/payload/rate: JSON has no NaN"
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
