@@ -400,7 +400,9 @@ components:
     Transfer:
       type: object
       required: [leg, kind, asset, amount]
-      properties: {leg: *whole, kind: *text, from: *text, to: *text, toMuxedId: *id, asset: *text, amount: *text}
+      properties:
+        {leg: *whole, kind: *text, from: *text, to: *text, toMuxedId: *id, asset: *text, amount: *text,
+         sentAsset: *text, sentAmount: *text}
     Rejection:
       type: object
       required: [id, stream, operationId, code, detail, count, firstSeenAt, lastSeenAt]
@@ -426,4 +428,6 @@ components:
          quarantine: {$ref: "#/components/schemas/Counts"}, oldestUnresolved: *time, held: *whole,
          holds: {type: array, items: {type: object, properties: {blockedBy: *id, operationId: *text, reason: *text, key: *text, held: *whole}}},
          gaps: {type: array, items: {type: object, properties: {after: *id, through: *id, reason: *text, acceptedAt: *time}}},
+         narrowings: {type: array, items: {type: object, properties: {ledger: *whole, at: *time, detail: *text}}},
+         upgrading: {type: boolean, description: Old rows of transfers still lack what a migration added},
          readers: {type: array, items: {type: object, properties: {name: *text, backlog: *whole, problem: *text}}}}
