@@ -52,13 +52,14 @@ func TestARangeOfAnAccountsFeedOutlastsAnswersThatLackOperations(t *testing.T) {
 			hers := payCarol(b, 3)
 			other := simulator.NewServer(b.Chain, c.host)
 			var answers atomic.Int64
-			b.CatchUp(b.Listener(followingCarol, reading(b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			url := b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if isFeed(r) && strings.Contains(r.URL.RawQuery, c.only) && answers.Add(1) <= c.answers {
 					other.ServeHTTP(w, r)
 				} else {
 					b.Horizon.ServeHTTP(w, r)
 				}
-			})))))
+			}))
+			b.CatchUp(b.Listener(followingCarol, reading(url)))
 			b.WantExactlyOnce(testbed.Stream, hers)
 		})
 	}

@@ -161,7 +161,8 @@ func TestLedgersAnnouncedFromAnotherChainAreNotRead(t *testing.T) {
 			b.CatchUp(b.Listener())
 			var announced atomic.Int64
 			twice := func(r *http.Request) bool { return isPage(r) && announced.Add(1) <= 2 }
-			l := b.Listener(divertingLedgers(b, emptyChain(2, 13), twice), onStream(func(s *listener.Stream) { s.Poll = poll }))
+			l := b.Listener(divertingLedgers(b, emptyChain(2, 13), twice),
+				onStream(func(s *listener.Stream) { s.Poll = poll }))
 			b.Start(l, listener.RunOptions{})
 			b.Await("an announcement after the foreign ones", func() bool { return announced.Load() > 2 })
 			b.WantRows(`select ledger from tidemark.horizon_cursors`, "11")

@@ -154,14 +154,15 @@ func (f *Fate) recallPruned(ctx context.Context, db ledger.DB) error {
 	const (
 		transfers = `
 			select leg, kind, coalesce(from_account, ''), coalesce(to_account, ''), coalesce(to_muxed_id::text, ''),
-			       asset, amount::text, type, coalesce(memo, '')
+			       asset, amount::text, coalesce(sent_asset, ''), coalesce(sent_amount::text, ''), type, coalesce(memo, '')
 			from tidemark.transfers where stream_name = $1 and operation_id = $2 order by leg`
 		otherTraces = `
 			select exists (select from tidemark.contract_calls where stream_name = $1 and operation_id = $2)
 			    or exists (select from tidemark.pruned_events where stream_name = $1 and operation_id = $2)`
 	)
 	var t projection.Transfer
-	columns := []any{&t.Leg, &t.Kind, &t.From, &t.To, &t.ToMuxedID, &t.Asset, (*string)(&t.Amount), &f.Type, &f.Memo}
+	columns := []any{&t.Leg, &t.Kind, &t.From, &t.To, &t.ToMuxedID, &t.Asset, (*string)(&t.Amount),
+		&t.SentAsset, (*string)(&t.SentAmount), &f.Type, &f.Memo}
 	_, err := pgx.ForEachRow(db.Query(ctx, transfers, f.Stream, f.OperationID), columns, func() error {
 		f.Transfers = append(f.Transfers, t)
 		return nil

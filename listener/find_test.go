@@ -14,7 +14,9 @@ import (
 	"github.com/tidemark/tidemark/listener"
 )
 
-func wantFound(b *testbed.Bed, l *listener.Listener, query string, complete bool, want ...ledger.Outcome) listener.Found {
+func wantFound(
+	b *testbed.Bed, l *listener.Listener, query string, complete bool, want ...ledger.Outcome,
+) listener.Found {
 	b.Helper()
 	found, err := l.Find(b.Context(), query)
 	b.Must(err)
@@ -23,7 +25,8 @@ func wantFound(b *testbed.Bed, l *listener.Listener, query string, complete bool
 		got = append(got, fate.Status)
 	}
 	if !slices.Equal(got, want) || found.Complete != complete || complete != (len(found.Notes) == 0) {
-		b.Fatalf("%s: got %v, complete %t, notes %q; want %v, complete %t", query, got, found.Complete, found.Notes, want, complete)
+		b.Fatalf("%s: got %v, complete %t, notes %q; want %v, complete %t",
+			query, got, found.Complete, found.Notes, want, complete)
 	}
 	return found
 }
@@ -33,12 +36,14 @@ var unknownHash = strings.Repeat("ab", 32)
 func TestFindFindsWhatHorizonAndTheLedgerHavePruned(t *testing.T) {
 	b := newBed(t, 0)
 	offer := simulator.SellOffer(1, simulator.Native, "USD:"+bob, "1") // it has no transfer
+	payment := simulator.Payment(carol, simulator.Native, "2")
 	operations := b.Chain.Close(
-		simulator.Tx{Memo: simulator.TextMemo("rent"), Ops: []simulator.Op{simulator.Payment(carol, simulator.Native, "2"), offer}},
+		simulator.Tx{Memo: simulator.TextMemo("rent"), Ops: []simulator.Op{payment, offer}},
 		simulator.Tx{Ops: []simulator.Op{offer}},
 	).Operations
 	paid, offered := operations[0], operations[2]
-	b.Chain.Close(slices.Repeat([]simulator.Tx{{Ops: slices.Repeat([]simulator.Op{offer}, 100)}}, 51)...) // over one step of a scan
+	offers := simulator.Tx{Ops: slices.Repeat([]simulator.Op{offer}, 100)}
+	b.Chain.Close(slices.Repeat([]simulator.Tx{offers}, 51)...) // over one step of a scan
 	l := b.Listener()
 	b.CatchUp(l)
 	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 3 })

@@ -59,7 +59,7 @@ func (s *search) in(ctx context.Context, cursor ledger.Cursor, streams int) ([]s
 	case len(ids) >= mostFound:
 		s.notePartial(cursor, "only the newest 100 operations are shown")
 	case unanswered && (len(ids) == 0 || s.found.Kind == "account"):
-		s.notePartial(cursor, "an endpoint did not answer, so an operation that was passed over or lies ahead may be missing")
+		s.notePartial(cursor, "an endpoint did not answer, so operations that were not recorded may be missing")
 	}
 	return ids[:min(len(ids), mostFound)], nil
 }
@@ -108,7 +108,8 @@ func (s *search) scan(ctx context.Context, cursor ledger.Cursor, limit time.Dura
 	var ids []string
 	var projectionsErr error
 	if cursor.Kind == ledger.HorizonStream && (pruned || s.found.Kind == "transaction") {
-		if ids, projectionsErr = s.scanProjections(firstHalf, cursor.Stream); projectionsErr != nil && firstHalf.Err() == nil {
+		ids, projectionsErr = s.scanProjections(firstHalf, cursor.Stream)
+		if projectionsErr != nil && firstHalf.Err() == nil {
 			return nil, projectionsErr
 		}
 	}
@@ -126,7 +127,7 @@ func (s *search) scan(ctx context.Context, cursor ledger.Cursor, limit time.Dura
 	case projectionsErr != nil || cursor.Kind != ledger.HorizonStream:
 		s.notePartial(cursor, "older events have been pruned, and could not be searched")
 	default:
-		s.notePartial(cursor, "older events have been pruned, and of those only transfers and contract calls were searched")
+		s.notePartial(cursor, "older events have been pruned; only their transfers and contract calls were searched")
 	}
 	return append(ids, inLedger...), nil
 }
@@ -182,7 +183,8 @@ func (s *search) scanLedger(ctx context.Context, stream string) (ids []string, s
 	db := s.listener.db
 	for token, id, count := int64(math.MaxInt64), "", step; count == step && len(ids) < mostFound; scanned += count {
 		var matches []string
-		if err := db.QueryRow(ctx, events, stream, s.text, token, id, step).Scan(&count, &token, &id, &matches); err != nil {
+		err := db.QueryRow(ctx, events, stream, s.text, token, id, step).Scan(&count, &token, &id, &matches)
+		if err != nil {
 			return ids, scanned, err
 		}
 		ids = append(ids, matches...)

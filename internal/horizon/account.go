@@ -168,8 +168,9 @@ func (p *pass) nextFeedPage(ctx context.Context, pager *pager) ([]record, error)
 // is pruned further than its neighbours would leave out its first operations.
 func (p *pass) confirmFeedStart(ctx context.Context, page []record) error {
 	const answers = 2
+	next := request{path: feedPath(p.Rules.Account), query: pageQuery(p.at.Token, 1)}
 	for range answers {
-		first, err := fetchPage[located](ctx, p.host, request{path: feedPath(p.Rules.Account), query: pageQuery(p.at.Token, 1)})
+		first, err := fetchPage[located](ctx, p.host, next)
 		if err != nil {
 			return err
 		}

@@ -70,8 +70,8 @@ func (p *pass) tipLifetime(tip Root) time.Duration {
 	if !p.host.Throttled() {
 		return 0
 	}
-	lag := time.Duration(tip.Latest) - time.Duration(p.emitted.Load().Ledger)
-	return min(max(lag*time.Second/2, 10*time.Second), time.Minute)
+	lag := int64(tip.Latest) - int64(p.emitted.Load().Ledger)
+	return min(max(time.Duration(lag)*time.Second/2, 10*time.Second), time.Minute)
 }
 
 // betterEndpoint returns the first endpoint that can take over, and either is far

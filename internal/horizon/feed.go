@@ -81,7 +81,7 @@ func (p *pass) checkedFeedHead(ctx context.Context) (feedHead, error) {
 	if kept, err := p.stillKeeps(ctx, known); err != nil || !kept {
 		return head, err
 	}
-	return head, fmt.Errorf("the account's feed has lost its history: it lacks operation %d, whose ledger the host has", known)
+	return head, fmt.Errorf("the account's feed has lost its history: it lacks operation %d, which is not pruned", known)
 }
 
 // stillKeeps reports whether the host has yet to prune an operation. It fails if

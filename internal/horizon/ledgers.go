@@ -127,7 +127,8 @@ func (h *Host) survey(ctx context.Context, first, last uint32, concurrency int) 
 				from, done := next, make(chan result, 1)
 				ahead = append(ahead, done)
 				fetching.Go(func() {
-					ledgers, err := h.ledgersBetween(ctx, "", from, min(from+pageLimit-1, last), func() int64 { return 1 })
+					to := min(from+pageLimit-1, last)
+					ledgers, err := h.ledgersBetween(ctx, "", from, to, func() int64 { return 1 })
 					done <- result{ledgers, err}
 				})
 			}
