@@ -153,10 +153,12 @@ func (w *world) config(on *machine, r release) listener.Config {
 		Name: testbed.Stream, Start: start, Poll: w.Poll, Concurrency: w.Concurrency,
 		KnownVersions: versions, Contracts: []quarantine.Contract{{ID: bonds, Calls: calls}},
 		Projections: slices.Concat(
-			[]projection.Projection{projection.Transfers(), w.trails()}, w.projections(testbed.Stream, transfersSQL, r.chain)),
+			[]projection.Projection{projection.Transfers(), w.trails()},
+			w.projections(testbed.Stream, transfersSQL, r.chain)),
 	}
+	headers := map[string]string{machineHeader: on.name}
 	for _, e := range w.horizon {
-		stream.Horizon = append(stream.Horizon, listener.Endpoint{URL: e.url, Headers: map[string]string{machineHeader: on.name}})
+		stream.Horizon = append(stream.Horizon, listener.Endpoint{URL: e.url, Headers: headers})
 	}
 	if w.Filtered {
 		stream.Filter.Types = keptTypes
@@ -168,7 +170,8 @@ func (w *world) config(on *machine, r release) listener.Config {
 		Network: network.TestNetworkPassphrase, // not its name, which would bring the public Horizon as a default
 		Streams: []listener.Stream{stream}, StallAfter: 3 * time.Second,
 		Push: listener.Push{
-			Enabled: w.Pushes, KnownVersions: versions, Projections: w.projections(listener.PushedStream, pushesSQL, r.pushed),
+			Enabled: w.Pushes, KnownVersions: versions,
+			Projections: w.projections(listener.PushedStream, pushesSQL, r.pushed),
 		},
 		Quarantine: quarantine.Limits{Capacity: w.Capacity, MaxAttempts: 2},
 		OnEvent:    func(stream string, e *projection.Event) { w.fail(w.oracle.announced(stream, e.OperationID)) },

@@ -18,7 +18,8 @@ import (
 //
 // Seeds take the kinds in turn, so that any few in a row have them all. A kind may change the setting to suit it.
 var episodes = []func(dice, *setting) step{
-	pauseNewLeader, misrouteCatchUp, restoreUnderPushes, nil, cutOffReplica, replayInAnotherOrder, misrouteBackfill, nil,
+	pauseNewLeader, misrouteCatchUp, restoreUnderPushes, nil,
+	cutOffReplica, replayInAnotherOrder, misrouteBackfill, nil,
 }
 
 // pauseNewLeader gives an old standby the chance to take over in the middle of a rollout.
@@ -53,7 +54,8 @@ func pauseNewLeader(d dice, s *setting) step {
 		}
 		w.closeOffer()
 		w.keepUp("the stream to go on with both releases running", testbed.Stream)
-	}, "a leader with %s pauses beside an old standby (frozen: %t, then restored to before: %t)", c.text, frozen, restore)
+	}, "a leader with %s pauses beside an old standby (frozen: %t, then restored to before: %t)",
+		c.text, frozen, restore)
 }
 
 // restoreUnderPushes demands that a new release takes pushes, beside an old one and after a restore to before it.
@@ -88,7 +90,9 @@ func restoreUnderPushes(d dice, s *setting) step {
 
 // awaitStandDown waits until a daemon of an old release is unready, and says why.
 func (w *world) awaitStandDown(r *replica) {
-	w.await(r.name+" to stand down", func() bool { return r.daemon.superseded() != nil && r.daemon.Ready(w.ctx) != nil })
+	w.await(r.name+" to stand down", func() bool {
+		return r.daemon.superseded() != nil && r.daemon.Ready(w.ctx) != nil
+	})
 }
 
 // siblings are streams that give two replicas something to share out. They keep nothing.
@@ -156,7 +160,8 @@ func replayInAnotherOrder(_ dice, s *setting) step {
 // replayOf replays an operation, if it is in quarantine.
 func (w *world) replayOf(operation int64) command {
 	return command{name: "replay", refusals: w.rebuildRefusals(), run: func(ctx context.Context, p *process) error {
-		const find = `select array(select id from tidemark.event_quarantine where operation_id = $1 and resolved_at is null)`
+		const find = `
+			select array(select id from tidemark.event_quarantine where operation_id = $1 and resolved_at is null)`
 		var ids []int64
 		if err := w.Pool.QueryRow(ctx, find, fmt.Sprint(operation)).Scan(&ids); err != nil || len(ids) == 0 {
 			return err
@@ -227,7 +232,8 @@ func (w *world) leadOn(r *replica) {
 func (w *world) keepUp(what string, streams ...string) {
 	latest := w.Chain.Close().Sequence
 	w.awaitOn(w.Chain, what, func() bool {
-		return w.Count(`tidemark.horizon_cursors where stream_name = any($1) and ledger >= $2`, streams, latest) == len(streams)
+		const current = `tidemark.horizon_cursors where stream_name = any($1) and ledger >= $2`
+		return w.Count(current, streams, latest) == len(streams)
 	})
 	w.check()
 }

@@ -97,12 +97,14 @@ func (a audit) mayPassOver(e *event) bool { return e.wideOnly && e.token <= a.wi
 func (a audit) definitionHolds() error {
 	before := a.last.definition
 	if !a.definition.includes(before) || !a.published.includes(a.definition) {
-		return fmt.Errorf("the definition went from %+v to %+v, and the newest is %+v", before, a.definition, a.published)
+		return fmt.Errorf("the definition went from %+v to %+v, and the newest is %+v",
+			before, a.definition, a.published)
 	}
 	for id, edition := range a.editions {
 		_, earlier := a.last.editions[id]
 		if a.census[id] > 1 || !earlier && (edition < before.Edition || before.Census && a.census[id] == 0) {
-			return fmt.Errorf("%s was applied by edition %d and counted %d times, under the definition %+v", id, edition, a.census[id], before)
+			return fmt.Errorf("%s was applied by edition %d and counted %d times, under the definition %+v",
+				id, edition, a.census[id], before)
 		}
 	}
 	return nil

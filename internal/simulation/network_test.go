@@ -89,5 +89,6 @@ func misrouteLedgers(d dice, s *scenario) step {
 		closing.do(w)
 		latest := w.Chain.Latest()
 		w.misrouteOnce(latest-(latest-w.FirstLedger)*uint32(behind)/100, offset)
-	}, "%s, and a chain that is %s later answers once for the ledger %d%% of history back", closing.text, offset, behind)
+	}, "%s, and a chain that is %s later answers once for the ledger %d%% of history back",
+		closing.text, offset, behind)
 }

@@ -72,7 +72,10 @@ func (e *event) ledger() uint32 { return uint32(e.token >> 32) }
 
 func newOracle(s setting) *oracle {
 	newBook := func(stream string, kind ledger.StreamKind) *book {
-		return &book{stream: stream, kind: kind, byID: map[string]*event{}, last: &snapshot{start: math.MaxInt64}, wideAfter: math.MaxInt64}
+		return &book{
+			stream: stream, kind: kind, byID: map[string]*event{},
+			last: &snapshot{start: math.MaxInt64}, wideAfter: math.MaxInt64,
+		}
 	}
 	o := &oracle{setting: s, chain: newBook(testbed.Stream, ledger.HorizonStream), pushed: newBook(listener.PushedStream, ledger.PushedStream)}
 	if o.books = []*book{o.chain}; s.Pushes {

@@ -28,8 +28,8 @@ const (
 				execute format('alter table %s disable trigger user', name);
 			end if;
 			execute 'delete from ' || name;
-			execute format('insert into %1$s (%2$s) overriding system value select %2$s from unnest($1::%1$s[])', name, columns)
-				using contents;
+			execute format('insert into %1$s (%2$s) overriding system value select %2$s from unnest($1::%1$s[])',
+				name, columns) using contents;
 			if triggered then
 				execute format('alter table %s enable trigger user', name);
 			end if;
@@ -46,7 +46,8 @@ const (
 		commit`
 	restoreSQL = `
 		select replace_rows(name, array(select content from backup where relation = name)) from restorable r (name);
-		select setval(relation, content::bigint) from backup where relation not in (table restorable) and content is not null`
+		select setval(relation, content::bigint) from backup
+		where relation not in (table restorable) and content is not null`
 )
 
 func backUpOrRestore(d dice, _ *scenario) step {

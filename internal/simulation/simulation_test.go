@@ -19,7 +19,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	lease.Term, lease.Interval = 1500*time.Millisecond, 250*time.Millisecond // so that takeovers fit into short scenarios
+	// Short leases let a takeover fit into a short scenario.
+	lease.Term, lease.Interval = 1500*time.Millisecond, 250*time.Millisecond
 	testbed.Main(m)
 }
 

@@ -51,7 +51,7 @@ func (s *site) clear(ctx context.Context) error {
 		do $$ declare name text; begin
 			for name in
 				select format('%I.%I', schemaname, tablename) from pg_tables
-				where schemaname in ('tidemark', 'public') and tablename not like '%migrations' and tablename <> 'audit_log'
+				where schemaname in ('tidemark', 'public') and tablename not in ('schema_migrations', 'audit_log')
 				order by tablename <> 'horizon_cursors', tablename = 'quarantine_counts'
 			loop
 				execute 'delete from ' || name;

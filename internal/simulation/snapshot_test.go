@@ -54,7 +54,9 @@ const definitionSQL = `
 	from concat((select definition from tidemark.horizon_cursors where stream_name = $1)) stored`
 
 func takeSnapshot(ctx context.Context, pool *pgxpool.Pool, stream string) (*snapshot, error) {
-	s := &snapshot{rows: map[string]row{}, entries: map[string]entry{}, editions: map[string]int{}, census: map[string]int{}}
+	s := &snapshot{
+		rows: map[string]row{}, entries: map[string]entry{}, editions: map[string]int{}, census: map[string]int{},
+	}
 	var queries pgx.Batch
 	queries.Queue(`begin isolation level repeatable read read only`)
 	queries.Queue(`

@@ -98,7 +98,8 @@ func (d *daemon) wantPush(event, outcome string) {
 // feed returns the events after a token.
 func (d *daemon) feed(stream, after string, limit int) []listener.FeedEvent {
 	d.f.Helper()
-	status, answer := d.request(fmt.Sprintf("/api/v1/feed?stream=%s&after=%s&limit=%d", stream, after, limit), adminToken, "")
+	path := fmt.Sprintf("/api/v1/feed?stream=%s&after=%s&limit=%d", stream, after, limit)
+	status, answer := d.request(path, adminToken, "")
 	require.Equal(d.f, http.StatusOK, status, "the feed of %s after %q: %s", stream, after, answer)
 	var page struct {
 		Events []listener.FeedEvent `json:"events"`

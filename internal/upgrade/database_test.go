@@ -56,7 +56,8 @@ type history struct {
 
 func makeHistory(f *fixture) *history {
 	h := &history{feeds: map[string][]listener.FeedEvent{}, pruned: map[string]int{}, receiver: &receiver{accepts: 20}}
-	h.webhook = fmt.Sprintf(`{name: shop, url: %q, secret: whsec_%s}`, f.Serve(h.receiver), strings.Repeat("c2VjcmV0", 4))
+	h.webhook = fmt.Sprintf(`{name: shop, url: %q, secret: whsec_%s}`,
+		f.Serve(h.receiver), strings.Repeat("c2VjcmV0", 4))
 	f.configure(threeStreams("1", h.webhook))
 	grow := func() {
 		f.Chain.Grow(15)
@@ -85,11 +86,13 @@ func makeHistory(f *fixture) *history {
 	grow()
 	h.gap[1] = f.tip()
 	f.Chain.Close()
-	f.succeed("run", "--stream", "archive", "--start-cursor", f.tip(), "--end-cursor", f.tip(), "--accept-gap", "--reason", "an outage")
+	f.succeed("run", "--stream", "archive", "--start-cursor", f.tip(), "--end-cursor", f.tip(),
+		"--accept-gap", "--reason", "an outage")
 
 	// The customer's operations after this one are held behind it.
+	unknownVersion := simulator.Payment(merchant, dollars, "8").With("schemaVersion", "2")
 	f.Chain.Close(
-		simulator.Tx{Source: customer, Ops: []simulator.Op{simulator.Payment(merchant, dollars, "8").With("schemaVersion", "2")}},
+		simulator.Tx{Source: customer, Ops: []simulator.Op{unknownVersion}},
 		simulator.Tx{Source: simulator.Account("pioneer"), Ops: []simulator.Op{simulator.Unknown(99)}})
 	grow()
 	d = f.start()
@@ -104,7 +107,9 @@ func makeHistory(f *fixture) *history {
 	for _, stream := range append(horizonStreams, "pushed") {
 		h.feeds[stream] = append(h.feeds[stream], d.feed(stream, "", 5000)...)
 	}
-	f.Await("the webhook to be refused", func() bool { return f.Count(`tidemark.feed_readers where position = 20 and problem <> ''`) == 1 })
+	f.Await("the webhook to be refused", func() bool {
+		return f.Count(`tidemark.feed_readers where position = 20 and problem <> ''`) == 1
+	})
 	d.stop()
 
 	f.WantRows(`select distinct reason, state from tidemark.event_quarantine where stream_name = 'default' order by 1`,
@@ -112,7 +117,8 @@ func makeHistory(f *fixture) *history {
 	f.WantRows(`select stream_name from tidemark.stream_gaps`, "archive")
 	f.WantRows(`select stream_name, pruned_position from tidemark.horizon_cursors where pruned_position > 0 order by 1`,
 		fmt.Sprint("archive|", h.pruned["archive"]), "pushed|2")
-	f.WantRows(`select distinct type from tidemark.transfers where stream_name = 'anchor' order by 1`, "clawback", "payment")
+	f.WantRows(`select distinct type from tidemark.transfers where stream_name = 'anchor' order by 1`,
+		"clawback", "payment")
 	require.Equal(f, 2, f.Count(`tidemark.horizon_events where payload::text ~ '"db_password":"(three|five)"'`))
 	return h
 }
@@ -158,8 +164,8 @@ func (r *receiver) locked(do func()) {
 // stored returns what an upgrade must leave as it is.
 func (f *fixture) stored() []string {
 	return slices.Concat(
-		f.Rows(`select stream_name, operation_id, paging_token, schema_version, feed_position, status, fingerprint, payload
-			from tidemark.horizon_events order by 1, 2`),
+		f.Rows(`select stream_name, operation_id, paging_token, schema_version, feed_position, status,
+			fingerprint, payload from tidemark.horizon_events order by 1, 2`),
 		f.Rows(`select stream_name, paging_token, start_token, ledger, feed_position, pruned_position, definition
 			from tidemark.horizon_cursors order by 1`),
 		f.Rows(`select id, operation_id, reason, state from tidemark.event_quarantine order by 1`),
@@ -180,7 +186,8 @@ func TestAReleasedDatabaseOpensWhole(t *testing.T) {
 	require.Equal(t, before, f.stored())
 	f.wantMoneyMoved("default", h.moved[0])
 	f.wantMoneyMoved("archive", h.moved[2])
-	require.Contains(t, released.Command(3, "run", "--config", f.config).Log(), "the database is newer than this binary")
+	refused := released.Command(3, "run", "--config", f.config)
+	require.Contains(t, refused.Log(), "the database is newer than this binary")
 	require.Equal(t, before, f.stored())
 
 	for _, stream := range append(horizonStreams, "pushed") {
@@ -191,9 +198,11 @@ func TestAReleasedDatabaseOpensWhole(t *testing.T) {
 
 	// The anchor's filter keeps more than it did, which is no fault of its ledger.
 	f.succeed("run", "--stream", "anchor", "--start-cursor", "oldest", "--end-cursor", f.tip())
-	f.succeed("backfill", "--stream", "anchor", "--start-cursor", "oldest", "--end-cursor", f.tip(), "--reason", "the issuer is a party")
-	f.WantRows(`select kind, count(*) from tidemark.transfers where stream_name = 'anchor' and type = 'invoke_host_function'
-		group by 1 order by 1`, "burn|3", "clawback|3", "mint|3")
+	f.succeed("backfill", "--stream", "anchor", "--start-cursor", "oldest", "--end-cursor", f.tip(),
+		"--reason", "the issuer is a party")
+	f.WantRows(`select kind, count(*) from tidemark.transfers
+		where stream_name = 'anchor' and type = 'invoke_host_function' group by 1 order by 1`,
+		"burn|3", "clawback|3", "mint|3")
 	f.succeed("verify", "--stream", "anchor", "--start-cursor", "oldest")
 
 	d := f.start()
@@ -216,7 +225,8 @@ func TestAReleasedDatabaseOpensWhole(t *testing.T) {
 	h.wantWebhookResumed(f)
 	d.stop()
 
-	f.succeed("backfill", "--stream", "archive", "--start-cursor", h.gap[0], "--end-cursor", h.gap[1], "--reason", "the outage is over")
+	f.succeed("backfill", "--stream", "archive", "--start-cursor", h.gap[0], "--end-cursor", h.gap[1],
+		"--reason", "the outage is over")
 	f.succeed("run", "--end-cursor", f.tip())
 	wantAsFresh(t, f, h.moved[0].Sequence)
 }
@@ -241,7 +251,8 @@ func (h *history) wantTokensValid(d *daemon) {
 
 func (h *history) wantWebhookResumed(f *fixture) {
 	f.Await("the webhook to catch up", func() bool {
-		return f.Count(`tidemark.feed_readers join tidemark.horizon_cursors using (stream_name) where position = feed_position`) == 1
+		return f.Count(`tidemark.feed_readers join tidemark.horizon_cursors using (stream_name)
+			where position = feed_position`) == 1
 	})
 	var want []int64
 	for i := range f.Count(`tidemark.horizon_events where stream_name = 'default' and status = 'applied'`) {

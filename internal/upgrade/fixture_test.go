@@ -31,7 +31,8 @@ const (
 	applicationTables = `
 		create table public.seen (stream_name text, operation_id text);
 		create table public.receipts (operation_id text, leg integer, amount numeric)`
-	seenProjection = `{name: seen, order: any, apply: "insert into public.seen select stream_name, operation_id from new_events"}`
+	seenProjection = `{name: seen, order: any,
+        apply: "insert into public.seen select stream_name, operation_id from new_events"}`
 	// As it depends on order, a quarantined event holds the later ones of its account.
 	receiptsProjection = `{name: receipts, order: per-key, reset: "delete from public.receipts",
         apply: "insert into public.receipts select operation_id, leg, amount from new_transfers"}`
@@ -71,7 +72,8 @@ var (
 func (f *fixture) moveMoney() simulator.Ledger {
 	call := func(kind, from, to, amount string) simulator.Tx {
 		change := simulator.BalanceChange{Type: kind, From: from, To: to, Asset: dollars, Amount: amount}
-		return simulator.Tx{Source: merchant, Ops: []simulator.Op{simulator.Invoke(simulator.Contract("dollars"), kind).Moving(change)}}
+		op := simulator.Invoke(simulator.Contract("dollars"), kind).Moving(change)
+		return simulator.Tx{Source: merchant, Ops: []simulator.Op{op}}
 	}
 	return f.Chain.Close(
 		call("mint", "", customer, "1"), call("burn", customer, "", "2"), call("clawback", customer, "", "3"),
@@ -91,7 +93,8 @@ func (f *fixture) wantMoneyMoved(stream string, l simulator.Ledger) {
 	}
 	f.WantRows(fmt.Sprintf(`
 		select from_account, to_account, asset, trim_scale(amount), sent_asset, trim_scale(sent_amount)
-		from tidemark.transfers where stream_name = '%s' and paging_token >> 32 = %d order by paging_token`, stream, l.Sequence),
+		from tidemark.transfers where stream_name = '%s' and paging_token >> 32 = %d
+		order by paging_token`, stream, l.Sequence),
 		row(issuer, customer, dollars, "1", dollars, "1"),
 		row(customer, issuer, dollars, "2", dollars, "2"),
 		row(customer, "", dollars, "3", dollars, "3"),

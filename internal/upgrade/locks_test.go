@@ -46,8 +46,10 @@ func TestConfigCheckLeavesAReleasedDatabaseAlone(t *testing.T) {
 	rows, objects := f.Snapshot(), f.Rows(catalog)
 
 	// These are the locks of a daemon in mid-commit. A check that could block one would have to wait for them.
-	tables := f.Rows(`select string_agg('tidemark.' || tablename, ', ') from pg_tables where schemaname = 'tidemark'`)[0]
-	f.hold(`lock ` + tables + `, public.receipts, public.seen in row exclusive mode; select from tidemark.horizon_cursors for update`)
+	tables := f.Rows(`select string_agg('tidemark.' || tablename, ', ')
+		from pg_tables where schemaname = 'tidemark'`)[0]
+	f.hold(`lock ` + tables + `, public.receipts, public.seen in row exclusive mode;
+		select from tidemark.horizon_cursors for update`)
 	check := f.Spawn("config", "check", "--config", f.config)
 	f.Await("the check to end", func() bool {
 		require.Zero(t, f.Count(waitingLocks), "the check waits for a lock")
@@ -67,7 +69,9 @@ func TestAMigrationThatWaitsForAReaderLetsTheReleaseCommit(t *testing.T) {
 	// Postgres queues every later user of a table behind a migration that waits for it.
 	migrate := f.Spawn("migrate", "--config", f.config)
 	for i := range 3 {
-		f.Await("the migration to wait", func() bool { return f.Count(waitingLocks+` and mode = 'AccessExclusiveLock'`) > 0 })
+		f.Await("the migration to wait", func() bool {
+			return f.Count(waitingLocks+` and mode = 'AccessExclusiveLock'`) > 0
+		})
 		f.moveMoney()
 		old.wantPush(pushedEvent(i, 1, `{}`), "applied")
 		f.AwaitTip(testbed.Stream)
@@ -88,26 +92,29 @@ func TestAnInterruptedMigrationResumes(t *testing.T) {
 	f.Exec(fmt.Sprintf(`
 		create temp table copies on commit drop as select n, n::bigint << 32 as shift from generate_series(1, %[1]d) n;
 		insert into tidemark.horizon_events
-		select stream_name, (paging_token + shift)::text, paging_token + shift, schema_version, feed_position + 7 * n, recorded_at,
-		       type, status, contract_id, fingerprint, payload
+		select stream_name, (paging_token + shift)::text, paging_token + shift, schema_version,
+		       feed_position + 7 * n, recorded_at, type, status, contract_id, fingerprint, payload
 		from tidemark.horizon_events, copies;
 		insert into tidemark.transfers
-		select stream_name, (operation_id::bigint + shift)::text, leg, from_account, to_account, to_muxed_id, asset, amount,
-		       memo_type, memo, memo_bytes, type, kind, transaction_hash, closed_at
+		select stream_name, (operation_id::bigint + shift)::text, leg, from_account, to_account, to_muxed_id,
+		       asset, amount, memo_type, memo, memo_bytes, type, kind, transaction_hash, closed_at
 		from tidemark.transfers, copies;
 		update tidemark.horizon_cursors
-		set paging_token = paging_token + (%[1]d::bigint << 32), ledger = ledger + %[1]d, feed_position = 7 * (%[1]d + 1)`, copies))
+		set paging_token = paging_token + (%[1]d::bigint << 32), ledger = ledger + %[1]d,
+		    feed_position = 7 * (%[1]d + 1)`, copies))
 
 	// The repair gets stuck at a row in the middle, so that it cannot end before it is interrupted.
 	middle := f.Rows(`select operation_id from tidemark.transfers order by 1 offset $1 limit 1`, 7*copies/2)[0]
 	f.Exec(`
-		create function public.wait() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock(1); return new; end';
+		create function public.wait() returns trigger language plpgsql
+			as 'begin perform pg_advisory_xact_lock(1); return new; end';
 		create trigger wait before update on tidemark.transfers for each row
 			when (old.operation_id = '` + middle + `') execute function public.wait()`)
 	unstick := f.hold(`select pg_advisory_xact_lock(1)`)
 	migrate := f.Spawn("migrate", "--config", f.config)
 	f.Await("the repair to get stuck", func() bool { return f.Count(waitingLocks+` and locktype = 'advisory'`) > 0 })
-	f.Exec(`create table public.repaired as select operation_id, xmin::text as written from tidemark.transfers where paging_token is not null`)
+	f.Exec(`create table public.repaired as
+		select operation_id, xmin::text as written from tidemark.transfers where paging_token is not null`)
 	require.Positive(t, f.Count(`public.repaired`), "each step commits by itself")
 	f.Must(migrate.Process.Signal(os.Interrupt))
 	require.NotZero(t, migrate.Code())
@@ -115,7 +122,8 @@ func TestAnInterruptedMigrationResumes(t *testing.T) {
 
 	f.succeed("migrate")
 	require.Zero(t, f.Count(unrepaired))
-	require.Zero(t, f.Count(`tidemark.transfers t join public.repaired using (operation_id) where t.xmin::text <> written`), "rows written twice")
+	require.Zero(t, f.Count(`tidemark.transfers t join public.repaired using (operation_id)
+		where t.xmin::text <> written`), "rows written twice")
 	f.WantRows(`select count(*), trim_scale(sum(sent_amount)) from tidemark.transfers`,
 		fmt.Sprintf("%d|%.1f", 7*(copies+1), 75.7*(copies+1)))
 }

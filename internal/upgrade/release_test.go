@@ -29,7 +29,8 @@ var releasedBinary = sync.OnceValues(func() (string, error) {
 	}
 	defer os.RemoveAll(source)
 
-	archive, binary := filepath.Join(source, "source.tar"), filepath.Join(cache, "tidemark-tests", releasedCommit, "tidemark")
+	archive := filepath.Join(source, "source.tar")
+	binary := filepath.Join(cache, "tidemark-tests", releasedCommit, "tidemark")
 	for _, command := range []*exec.Cmd{
 		exec.Command("git", "-C", "../..", "archive", "--output", archive, releasedCommit),
 		exec.Command("tar", "-x", "-f", archive, "-C", source),

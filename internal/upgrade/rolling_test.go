@@ -19,9 +19,10 @@ import (
 )
 
 func oneStream(moreProjections ...string) string {
+	projections := strings.Join(append([]string{receiptsProjection}, moreProjections...), ", ")
 	return fmt.Sprintf(`
 streams: [{name: default, horizon: HORIZON, start: oldest, projections: [transfers, contract_calls, %s]}]
-push: {projections: [%s]}`, strings.Join(append([]string{receiptsProjection}, moreProjections...), ", "), seenProjection)
+push: {projections: [%s]}`, projections, seenProjection)
 }
 
 // traffic closes ledgers and pushes events. It sends each event again until it is taken, as a sender should.
@@ -97,7 +98,8 @@ func TestRollingUpgrade(t *testing.T) {
 			flow.to.Store(fresh)
 			wantFenced(old)
 			flow.awaitFlow(f)
-			require.Contains(t, f.succeed("status", "--json"), fmt.Sprintf("/%d/", fresh.Process.Process.Pid), "the leader")
+			leader := fmt.Sprintf("/%d/", fresh.Process.Process.Pid)
+			require.Contains(t, f.succeed("status", "--json"), leader)
 			f.Await("the old rows to be repaired", func() bool { return f.Count(unrepaired) == 0 })
 			old.Kill()
 
@@ -115,9 +117,12 @@ func TestRollingUpgrade(t *testing.T) {
 			require.Zero(t, f.Count(unrepaired))
 			f.wantMoneyMoved(testbed.Stream, first)
 			f.WantExactlyOnce(testbed.Stream, f.Chain.Operations())
-			f.WantRows(`select count(*), sum(amount) from public.receipts`, f.Rows(`select count(*), sum(amount) from tidemark.transfers`)...)
-			f.WantRows(`select sum(amount) from public.spent`, f.Rows(`select sum(sent_amount) from tidemark.transfers`)...)
-			f.WantRows(`select count(*), count(distinct operation_id) from public.seen`, fmt.Sprint(flow.taken.Load(), "|", flow.taken.Load()))
+			f.WantRows(`select count(*), sum(amount) from public.receipts`,
+				f.Rows(`select count(*), sum(amount) from tidemark.transfers`)...)
+			f.WantRows(`select sum(amount) from public.spent`,
+				f.Rows(`select sum(sent_amount) from tidemark.transfers`)...)
+			f.WantRows(`select count(*), count(distinct operation_id) from public.seen`,
+				fmt.Sprint(flow.taken.Load(), "|", flow.taken.Load()))
 			f.succeed("verify", "--start-cursor", "oldest")
 		})
 	}
