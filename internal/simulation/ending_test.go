@@ -27,6 +27,7 @@ func (w *world) settle() {
 	w.catchUp()
 	if w.episode != nil && w.ctx.Err() == nil {
 		w.log.note("%s", w.episode.text)
+		w.dropForeignEndpoints()
 		w.episode.do(w)
 		w.catchUp()
 	}

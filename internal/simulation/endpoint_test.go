@@ -125,6 +125,10 @@ func (w *world) ownEndpoints() []*endpoint {
 	return slices.DeleteFunc(slices.Clone(w.horizon), func(e *endpoint) bool { return e.Foreign })
 }
 
+// dropForeignEndpoints corrects the configuration for the processes that start from now on. Each
+// would spend its first second on such an endpoint, and an episode starts many.
+func (w *world) dropForeignEndpoints() { w.horizon = w.ownEndpoints() }
+
 // setEverywhere changes every host on the stream's network.
 func (w *world) setEverywhere(change func(*simulator.Options)) {
 	for _, e := range w.ownEndpoints() {

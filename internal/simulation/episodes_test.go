@@ -19,7 +19,7 @@ import (
 // Seeds take the kinds in turn, so that any few in a row have them all. A kind may change the setting to suit it.
 var episodes = []func(dice, *setting) step{
 	pauseNewLeader, misrouteCatchUp, restoreUnderPushes, nil,
-	cutOffReplica, replayInAnotherOrder, misrouteBackfill, nil,
+	misrouteBackfill, replayInAnotherOrder, cutOffReplica, nil,
 }
 
 // pauseNewLeader gives an old standby the chance to take over in the middle of a rollout.

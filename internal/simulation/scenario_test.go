@@ -98,6 +98,9 @@ func plan(seed uint64) *scenario {
 	}
 	s.endpoints = drawEndpoints(d, s.setting)
 	s.steps = drawSteps(d, s)
+	if s.episode != nil { // it takes the time of the other half
+		s.steps = s.steps[:len(s.steps)/2]
+	}
 	s.opening = []step{layTraps(d, s), startRival()}[:pick(d, 0, 1, 1, 2)]
 	if d.chance(0.2) {
 		s.ending = new(drawBreak(d))
