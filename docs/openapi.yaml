@@ -419,7 +419,7 @@ components:
       required: [name, kind, state, cursor, ledger, lagLedgers, lagSeconds, applied, quarantine]
       properties:
         {name: *text, kind: {type: string, enum: [horizon, pushed, claimed]}, leader: *text, network: *text,
-         state: {type: string, enum: [starting, standby, catching-up, live, waiting, stalled, halted, stopped, retired]},
+         state: {type: string, enum: [starting, standby, catching-up, live, waiting, stalled, halted, stopped, retired, unknown]},
          problem: *text, endpoint: *text, limitedBy: *text, outcomes: {$ref: "#/components/schemas/Counts"},
          fromLedger: *whole, reachedLedger: *whole, tipLedger: *whole, targetLedger: *whole,
          operationsPerSecond: {type: number}, secondsLeft: {type: number},
