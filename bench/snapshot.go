@@ -67,7 +67,7 @@ func (r *rig) postgresLoad(h *horizon) float64 {
 	}
 	cpu := r.db.cpu() - before
 	require(cpu > 0, "Postgres's processes are not on this machine")
-	require(scalar[uint32](r.db, `select min(ledger) from tidemark.horizon_cursors`) == h.chain.Latest(), "a stream is behind")
+	require(scalar[uint32](r.db, `select min(ledger) from tidemark.horizon_cursors where kind = 'horizon'`) == h.chain.Latest(), "a stream is behind")
 	return 100 * cpu.Seconds() / time.Since(began).Seconds()
 }
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 )
 
@@ -19,6 +21,9 @@ type Batch struct {
 	// after the unique key has refused a row.
 	Distrust bool
 
+	// Address is where the cursor row lies in its table, for the next [Reopen].
+	Address pgtype.TID
+
 	locked Cursor
 }
 
@@ -27,12 +32,40 @@ type Batch struct {
 // The lock goes to the server behind the statements in first, if any, so that
 // a writer's preamble costs no round trip of its own.
 func Open(ctx context.Context, tx Tx, stream string, first *pgx.Batch) (*Batch, error) {
+	return Reopen(ctx, tx, stream, first, pgtype.TID{})
+}
+
+// Reopen is [Open], but looks for the row at its last address first. While a
+// backup holds a snapshot, Postgres keeps every old version of the row, and a
+// search by name visits them all.
+func Reopen(ctx context.Context, tx Tx, stream string, first *pgx.Batch, last pgtype.TID) (*Batch, error) {
+	const (
+		lock      = `select ` + cursorColumns + `, ctid from tidemark.horizon_cursors where stream_name = $1 `
+		byName    = lock + `for no key update`
+		byAddress = lock + `and ctid = $2 for no key update`
+	)
 	if first == nil {
 		first = new(pgx.Batch)
 	}
 	b := &Batch{Tx: tx, Cursor: Cursor{Stream: stream}}
-	first.Queue(selectCursors+`where stream_name = $1 for no key update`, stream).QueryRow(b.Cursor.scan)
-	if err := tx.Send(ctx, first); err != nil {
+	var found bool
+	scan := func(row pgx.Row) error {
+		err := b.Cursor.scan(row, &b.Address)
+		if found = err == nil; errors.Is(err, ErrNoStream) {
+			return nil // pgx forgets what it knows of a batch's statements when one fails
+		}
+		return err
+	}
+	if last.Valid {
+		first.Queue(byAddress, stream, last).QueryRow(scan)
+	} else {
+		first.Queue(byName, stream).QueryRow(scan)
+	}
+	err := tx.Send(ctx, first)
+	if err == nil && !found {
+		err = b.Cursor.scan(tx.QueryRow(ctx, byName, stream), &b.Address)
+	}
+	if err != nil {
 		return nil, err
 	}
 	b.locked = b.Cursor
@@ -115,7 +148,10 @@ func (b *Batch) Save(ctx context.Context, first *pgx.Batch) error {
 		set paging_token = $2, anchor_token = $3, anchor_hash = $4, anchor_closed_at = $5, ledger = $6, ledger_closed_at = $7,
 		    ledger_hash = $8, start_token = $9, starts_at_oldest = $10, network = $11, feed_position = $12,
 		    feed_digest = $13, updated_at = now()
-		where stream_name = $1`
+		where ctid = coalesce(
+			(select ctid from tidemark.horizon_cursors where stream_name = $1 and ctid = $14),
+			(select ctid from tidemark.horizon_cursors where stream_name = $1)) -- this transaction has moved it
+		returning ctid`
 	if first == nil {
 		first = new(pgx.Batch)
 	}
@@ -123,7 +159,7 @@ func (b *Batch) Save(ctx context.Context, first *pgx.Batch) error {
 	if b.Changed() {
 		first.Queue(update, c.Stream, c.Token, c.Anchor.Token, c.Anchor.TransactionHash, zeronull.Timestamptz(c.Anchor.ClosedAt),
 			c.Ledger, zeronull.Timestamptz(c.LedgerClosedAt), c.LedgerHash, c.Start, c.StartsAtOldest, c.Network,
-			c.FeedPosition, c.FeedDigest)
+			c.FeedPosition, c.FeedDigest, b.Address).QueryRow(func(row pgx.Row) error { return row.Scan(&b.Address) })
 	}
 	if c.FeedPosition > b.locked.FeedPosition {
 		first.Queue(`select pg_notify($1, $2)`, b.schema+"_feed", c.Stream)

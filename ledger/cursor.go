@@ -80,19 +80,22 @@ type Cursor struct {
 	UpdatedAt         time.Time
 }
 
-const selectCursors = `
-	select stream_name, kind, paging_token, anchor_token, anchor_hash, anchor_closed_at, ledger, ledger_closed_at,
-	       ledger_hash, start_token, starts_at_oldest, network, definition_version, feed_position, feed_digest,
-	       issuers_after, repair_after is not null, pruned_token, pruned_position,
-	       after_reset, retired_at is not null, updated_at
-	from tidemark.horizon_cursors `
+const (
+	cursorColumns = `
+		stream_name, kind, paging_token, anchor_token, anchor_hash, anchor_closed_at, ledger, ledger_closed_at,
+		ledger_hash, start_token, starts_at_oldest, network, definition_version, feed_position, feed_digest,
+		issuers_after, repair_after is not null, pruned_token, pruned_position,
+		after_reset, retired_at is not null, updated_at`
+	selectCursors = `select ` + cursorColumns + ` from tidemark.horizon_cursors `
+)
 
-func (c *Cursor) scan(row pgx.Row) error {
-	err := row.Scan(&c.Stream, &c.Kind, &c.Token, &c.Anchor.Token, &c.Anchor.TransactionHash,
+// scan reads cursorColumns, and any columns after those into more.
+func (c *Cursor) scan(row pgx.Row, more ...any) error {
+	err := row.Scan(append([]any{&c.Stream, &c.Kind, &c.Token, &c.Anchor.Token, &c.Anchor.TransactionHash,
 		(*zeronull.Timestamptz)(&c.Anchor.ClosedAt), &c.Ledger, (*zeronull.Timestamptz)(&c.LedgerClosedAt),
 		&c.LedgerHash, &c.Start, &c.StartsAtOldest, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.FeedDigest,
 		&c.IssuersAfter, &c.RepairDue, &c.PrunedToken, &c.PrunedPosition,
-		&c.AfterReset, &c.Retired, &c.UpdatedAt)
+		&c.AfterReset, &c.Retired, &c.UpdatedAt}, more...)...)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return fmt.Errorf("stream %q: %w", c.Stream, ErrNoStream)
 	}

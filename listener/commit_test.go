@@ -176,7 +176,7 @@ func throughProxy(b *testbed.Bed) (*wire.Proxy, *testbed.Bed) {
 func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 	writes := []string{
 		"insert into tidemark.event_rejections", "copy tidemark.horizon_events", "copy tidemark.transfers", "copy tidemark.contract_calls",
-		"copy tidemark.event_quarantine", "insert into tidemark.commit_marks", "update tidemark.horizon_cursors", "commit",
+		"copy tidemark.event_quarantine", "with moved as", "update tidemark.horizon_cursors", "commit",
 	}
 	for _, write := range writes {
 		for name, verdict := range map[string]wire.Verdict{"cut": wire.Cut, "answer lost": wire.LoseAnswer} {

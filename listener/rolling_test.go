@@ -101,7 +101,7 @@ func TestPushesGoOnThroughARollingChangeAndARestore(t *testing.T) {
 	b.Exec(`create table notes (n int, label text)`)
 	old := b.Listener(notingPushes("old"))
 	b.Start(old, listener.RunOptions{})
-	b.Await("the old replica", func() bool { return old.Ready(t.Context()) == nil })
+	b.Await("the old replica", func() bool { return old.Reports()[listener.PushedStream].State == listener.Live })
 	b.Must(pushNumber(b, old, 1))
 	b.Exec(`create table backup as select definition, definition_version from tidemark.horizon_cursors where stream_name = 'pushed'`)
 
@@ -110,7 +110,7 @@ func TestPushesGoOnThroughARollingChangeAndARestore(t *testing.T) {
 
 	updated := b.Listener(notingPushes("new"))
 	b.Start(updated, listener.RunOptions{})
-	b.Await("the new replica", func() bool { return updated.Ready(t.Context()) == nil })
+	b.Await("the new replica", func() bool { return updated.Reports()[listener.PushedStream].State == listener.Standby })
 	b.Must(pushNumber(b, updated, 2))
 	wantError[*listener.HaltError](t, pushNumber(b, old, 3), "superseded")
 	b.Await("the old replica to be unready", func() bool { return old.Ready(t.Context()) != nil })
@@ -161,7 +161,7 @@ func TestAConfigurationThatCannotTakeOverFailsItsCheckAndIsUnready(t *testing.T)
 				}
 				return len(ended) > 0 || err != nil && strings.Contains(err.Error(), want)
 			})
-			t.Cleanup(func() { <-ended })
+			t.Cleanup(func() { t.Log(<-ended) })
 			b.WantRows(`select stream_name from tidemark.horizon_cursors`, testbed.Stream)
 		})
 	}
@@ -213,8 +213,13 @@ func TestAReplicaThatCannotReachHorizonGetsNoStreamAndKeepsNone(t *testing.T) {
 func TestAProcessHaltsWhenALaterMigrationFencesIt(t *testing.T) {
 	b := newBed(t, 5)
 	l := b.Listener()
-	b.Exec(`create or replace trigger fence before insert on tidemark.commit_marks for each row
+	stop := b.Start(l, listener.RunOptions{})
+	b.AwaitTip(testbed.Stream)
+	before := b.Chain.Operations()
+	b.Exec(`create or replace trigger fence before insert or update on tidemark.commit_marks for each row
 		when (new.schema_version < 999) execute function tidemark.refuse_older_writer()`)
-	wantError[*listener.HaltError](t, l.Run(t.Context()), "newer than this binary")
-	b.WantRows(`select from tidemark.horizon_events`)
+	b.Chain.Grow(5)
+	b.Await("the run to end", func() bool { return len(l.Reports()) == 0 })
+	wantError[*listener.HaltError](t, stop(), "newer than this binary")
+	b.WantExactlyOnce(testbed.Stream, before)
 }

@@ -14,7 +14,7 @@ begin
 end $$;
 
 alter table commit_marks add column schema_version integer not null default 1;
-create trigger fence before insert on commit_marks for each row
+create trigger fence before insert or update on commit_marks for each row
     when (new.schema_version < 2) execute function refuse_older_writer();
 
 ------------------------------------------------------------------------ ledger
@@ -64,12 +64,9 @@ alter table transfers add column paging_token bigint, add column sent_asset text
 
 -------------------------------------------------------------------------- feed
 
-drop function feed;
-
 -- A token is a position with the digest of the feed up to there. An event that
 -- has no digest keeps the token that it was given, which holds its fingerprint.
--- A page ends with the event that brings its payloads to max_bytes.
-create function feed(stream text, after text default null, max_events integer default 1000, max_bytes integer default null)
+create or replace function feed(stream text, after text default null, max_events integer default 1000)
     returns table (
         resume_token text, feed_position bigint, operation_id text, paging_token bigint,
         type text, schema_version bigint, payload json)
@@ -77,7 +74,6 @@ create function feed(stream text, after text default null, max_events integer de
 declare
     head    horizon_cursors;
     reached bigint;
-    through bigint;
     named   bytea;
 begin
     select * into head from horizon_cursors c where c.stream_name = stream;
@@ -105,19 +101,11 @@ begin
         end if;
     end if;
 
-    if max_bytes is not null then
-        select running.feed_position into through
-        from (select e.feed_position, sum(octet_length(e.payload::text)) over (order by e.feed_position rows unbounded preceding) as bytes
-              from horizon_events e
-              where e.stream_name = stream and e.feed_position > reached and e.feed_position <= reached + max_events) running
-        where bytes >= max_bytes limit 1;
-    end if;
-
     return query
         select feed_token(e.feed_position, coalesce(int8send(e.feed_digest), e.fingerprint)), e.feed_position,
                e.operation_id::text collate "default", e.paging_token, e.type, e.schema_version, e.payload
         from horizon_events e
-        where e.stream_name = stream and e.feed_position > reached and e.feed_position <= coalesce(through, reached + max_events)
+        where e.stream_name = stream and e.feed_position > reached and e.feed_position <= reached + max_events
         order by e.feed_position;
 end $$;
 

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/lease"
@@ -38,6 +40,9 @@ type Writer struct {
 	mark     int64 // counts this writer's transactions
 	partSize partSize
 	approved int64 // the version of the stored definition that Rules is known to cover
+
+	// Where its two rows last lay; see [ledger.Reopen].
+	cursorAddress, markAddress pgtype.TID
 }
 
 // Report describes a finished commit. Each item has its Result.
@@ -124,12 +129,6 @@ type history struct {
 }
 
 func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transaction) error, past *history) error {
-	const (
-		findMark = `select exists (select from tidemark.commit_marks where writer = $1 and mark = $2)`
-		setMark  = `
-			insert into tidemark.commit_marks (writer, mark, schema_version) values ($1, $2, $3)
-			on conflict (writer) do update set mark = excluded.mark, moved_at = now()`
-	)
 	select {
 	case w.Process.writing <- struct{}{}:
 		defer func() { <-w.Process.writing }()
@@ -143,17 +142,14 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 
 	err := w.DB.Transact(ctx, func(tx ledger.Tx) (err error) {
 		introduction := lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Process.Holder, w.id, past.broken)
-		if t.Batch, err = ledger.Open(ctx, tx, w.Rules.Stream, introduction); err != nil {
+		if t.Batch, err = ledger.Reopen(ctx, tx, w.Rules.Stream, introduction, w.cursorAddress); err != nil {
 			return err
 		}
+		w.cursorAddress = t.Address
 		t.Distrust, past.broken = t.careful, false
 		if past.inDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
-			var committed bool
-			if err := tx.QueryRow(ctx, findMark, w.id, w.mark).Scan(&committed); err != nil {
-				return err
-			}
-			if committed {
-				return ErrRollBack
+			if committed, err := w.findMark(ctx, tx); err != nil || committed {
+				return cmp.Or(err, ErrRollBack)
 			}
 			past.inDoubt = false
 		}
@@ -161,11 +157,11 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 			return err
 		}
 		var last pgx.Batch
-		last.Queue(setMark, w.id, w.mark, migrations.Latest())
+		w.queueMark(&last)
 		if err := t.Save(ctx, &last); err != nil {
 			return err
 		}
-		past.inDoubt = true
+		w.cursorAddress, past.inDoubt = t.Address, true
 		return nil
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errStuck) {
@@ -203,10 +199,4 @@ func (w *Writer) approve(ctx context.Context, b *ledger.Batch) error {
 
 func retiredError(stream string) error {
 	return fault.Halt("stream %q is retired; remove it from the configuration, or use another name", stream)
-}
-
-// ForgetMarks deletes the marks of writers that have long been silent.
-func ForgetMarks(ctx context.Context, db ledger.DB) error {
-	_, err := db.Exec(ctx, `delete from tidemark.commit_marks where moved_at < now() - interval '1 day'`)
-	return err
 }

@@ -50,16 +50,48 @@ func Read(ctx context.Context, db ledger.DB, stream, after string, limit int, wa
 		if err != nil || len(events) > 0 || !time.Now().Before(deadline) {
 			return events, err
 		}
-		if err := retry.Sleep(ctx, pollInterval); err != nil {
+		if err := awaitEvent(ctx, db, stream, after, deadline); err != nil {
 			return nil, err
 		}
 	}
 }
 
+// tokenPosition is the position in the resume token $2, or null.
+const tokenPosition = `substring($2 from '^[0-9]{1,18}')::bigint`
+
+// awaitEvent returns when an event follows a token, or at the deadline. It leaves
+// the cursor's row alone, which is slow to find while a backup keeps its old versions.
+func awaitEvent(ctx context.Context, db ledger.DB, stream, after string, deadline time.Time) error {
+	const query = `
+		select coalesce(max(feed_position), 0) > coalesce(` + tokenPosition + `, 0)
+		from tidemark.horizon_events where stream_name = $1 and feed_position is not null`
+	for found := false; !found && time.Now().Before(deadline); {
+		if err := retry.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+		if err := db.QueryRow(ctx, query, stream, after).Scan(&found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readPage adds up the events' sizes first, and asks the feed for only as many
+// as reach [ledger.PageBytes]. So no more is read than is given.
 func readPage(ctx context.Context, db ledger.DB, stream, after string, limit int) (events []Event, err error) {
+	const query = `
+		with start (position) as materialized (
+			select coalesce(` + tokenPosition + `,
+			                (select pruned_position from tidemark.horizon_cursors where stream_name = $1))
+		), running (events, bytes) as (
+			select row_number() over page, sum(octet_length(payload::text)) over page from tidemark.horizon_events
+			where stream_name = $1 and feed_position > (table start) and feed_position <= (table start) + $3::int
+			window page as (order by feed_position rows unbounded preceding)
+		)
+		select * from tidemark.feed($1, $2, coalesce((select events::int from running where bytes >= $4::int limit 1), $3))`
 	e := Event{Stream: stream}
 	fields := []any{&e.ResumeToken, &e.Position, &e.OperationID, &e.PagingToken, &e.Type, &e.SchemaVersion, (*[]byte)(&e.Payload)}
-	rows := db.Query(ctx, `select * from tidemark.feed($1, $2, $3, $4)`, stream, after, limit, ledger.PageBytes)
+	rows := db.Query(ctx, query, stream, after, limit, ledger.PageBytes)
 	_, err = pgx.ForEachRow(rows, fields, func() error {
 		events = append(events, e)
 		return nil
