@@ -1,7 +1,9 @@
 package listener_test
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -134,4 +136,17 @@ func TestAStreamThatIsGivenAnAccountDoesNotSeekItsOldAnchorInTheFeed(t *testing.
 	hers := payCarol(b, 1)
 	b.CatchUp(b.Listener(followingCarol))
 	b.WantExactlyOnce(testbed.Stream, slices.Concat(before, hers))
+}
+
+func TestAnAccountsFeedIsReadBehindAProxyThatDropsLinks(t *testing.T) {
+	b := newBed(t, 0)
+	hers := payCarol(b, 3)
+	url := b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := httptest.NewRecorder()
+		b.Horizon.ServeHTTP(answer, r)
+		w.WriteHeader(answer.Code)
+		_, _ = io.WriteString(w, strings.ReplaceAll(answer.Body.String(), `"self"`, `"gone"`))
+	}))
+	b.CatchUp(b.Listener(followingCarol, reading(url)))
+	b.WantExactlyOnce(testbed.Stream, hers)
 }

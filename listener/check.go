@@ -52,7 +52,8 @@ func (l *Listener) Check(ctx context.Context) (checks []Check) {
 
 	for _, s := range l.streams {
 		_, isStored := stored[s.Name]
-		if len(stored) > 0 && (s.Name != PushedStream || isStored && l.config.Push.Enabled) {
+		takesPushes := l.config.Push.Enabled || len(l.config.Push.Projections) > 0
+		if len(stored) > 0 && (s.Name != PushedStream || isStored && takesPushes) {
 			// The daemon that leads a stream now may be the one that this configuration replaces.
 			nobodyLeads := func(string) (bool, error) { return false, nil }
 			note("stream "+s.Name, "it fits what is stored", s.checkStart(ctx, stored, nobodyLeads))

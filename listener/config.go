@@ -120,7 +120,7 @@ func (c Config) withDefaults() Config {
 
 func (s Stream) withDefaults(c Config) Stream {
 	s.Network = cmp.Or(s.Network, c.Network)
-	if public := networks[s.Network].horizon; len(s.Horizon) == 0 && public != "" {
+	if public := networks[s.Network].horizon; len(s.Horizon) == 0 && public != "" && s.Name != PushedStream {
 		s.Horizon = []Endpoint{{URL: public}}
 	}
 	s.Network = passphraseOf(s.Network)

@@ -73,6 +73,7 @@ func TestConnectionsThatAFailoverLeftReadOnlyAreDropped(t *testing.T) {
 	var demoted atomic.Int64 // connections up to this one reach the former primary
 	var opened atomic.Int64
 	failing := withPool(b, func(c *pgxpool.Config) {
+		c.MinConns, c.MaxConns = 4, 4
 		c.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
 			conn.PgConn().CustomData()["number"] = opened.Add(1)
 			return nil
@@ -87,6 +88,7 @@ func TestConnectionsThatAFailoverLeftReadOnlyAreDropped(t *testing.T) {
 	l := failing.Listener()
 	b.Start(l, listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
+	b.Await("a full pool", func() bool { return opened.Load() >= 4 })
 	demoted.Store(opened.Load())
 	b.Chain.Grow(5)
 	b.AwaitTip(testbed.Stream)

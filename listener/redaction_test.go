@@ -36,7 +36,7 @@ func TestAnEventStoredWithOnlyWholeKeysRedactedStaysADuplicate(t *testing.T) {
 	wantPushed(b, l, ledger.Applied, event)
 	b.WantRows(`select payload#>>'{payload,db_password}' from tidemark.horizon_events`, ledger.Redacted)
 
-	earlier, err := ledger.NewEvent("", 0, "", []byte(envelopeOf(1, fmt.Sprintf(members, ledger.Redacted, 1))))
+	earlier, err := ledger.NewEvent("", 0, "", envelopeOf(1, fmt.Sprintf(members, ledger.Redacted, 1)))
 	b.Must(err)
 	b.Exec(`update tidemark.horizon_events set payload = $1, fingerprint = $2`, earlier.Payload, earlier.Fingerprint[:])
 	wantPushed(b, l, ledger.Duplicate, event)

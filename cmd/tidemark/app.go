@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tidemark/tidemark/internal/access"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/horizon"
@@ -82,6 +83,17 @@ func (a *app) listenerConfig() (listener.Config, error) {
 	return c, nil
 }
 
+// daemonConfig is [app.listenerConfig] with the tokens, which decide whether pushes are taken.
+func (a *app) daemonConfig() (listener.Config, *access.Keyring, error) {
+	keys, err := a.file.Keyring()
+	if err != nil {
+		return listener.Config{}, nil, a.blameSetting(err)
+	}
+	c, err := a.listenerConfig()
+	c.Push.Enabled = keys.Has(access.Ingest)
+	return c, keys, err
+}
+
 // open returns a listener on a database that has this build's schema.
 func (a *app) open(ctx context.Context) (*listener.Listener, error) {
 	l, err := a.connect(ctx, findDatabase)
@@ -97,6 +109,10 @@ func (a *app) connect(ctx context.Context, need databaseNeed) (*listener.Listene
 	if err != nil {
 		return nil, err
 	}
+	return a.connectWith(ctx, need, c)
+}
+
+func (a *app) connectWith(ctx context.Context, need databaseNeed, c listener.Config) (*listener.Listener, error) {
 	pool, err := a.pool(ctx, need)
 	if err != nil {
 		return nil, err

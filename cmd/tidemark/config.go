@@ -23,10 +23,11 @@ func (a *app) configCommand() *cobra.Command {
 }
 
 func (a *app) checkConfig(ctx context.Context) error {
-	if _, err := a.file.Keyring(); err != nil {
-		return a.blameSetting(err)
+	c, _, err := a.daemonConfig()
+	if err != nil {
+		return err
 	}
-	l, err := a.connect(ctx, createDatabase)
+	l, err := a.connectWith(ctx, createDatabase, c)
 	if err != nil {
 		return err
 	}

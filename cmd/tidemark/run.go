@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/internal/access"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -44,25 +43,17 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) run(ctx context.Context, d daemon, options listener.RunOptions) (err error) {
-	if d.keys, err = a.file.Keyring(); err != nil {
-		return a.blameSetting(err)
-	}
-	c, err := a.listenerConfig()
-	if err != nil {
+	var c listener.Config
+	if c, d.keys, err = a.daemonConfig(); err != nil {
 		return err
 	}
-	c.Push.Enabled = d.keys.Has(access.Ingest)
 	if err := options.Validate(c); err != nil {
 		return err
 	}
 	if err := d.listen(a.log); err != nil {
 		return err
 	}
-	pool, err := a.pool(ctx, createDatabase)
-	if err != nil {
-		return err
-	}
-	if d.listener, err = listener.New(pool, c); err != nil {
+	if d.listener, err = a.connectWith(ctx, createDatabase, c); err != nil {
 		return err
 	}
 	a.daemon = options.End.IsZero()

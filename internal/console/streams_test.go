@@ -26,7 +26,7 @@ func TestStreamsFollowTheChain(t *testing.T) {
 	d.until(`["lag", "rate"].every(m => document.querySelector("[data-measure=" + m + "] .line").getBBox().width > 0)`)
 }
 
-// troubled leaves the stream unled, with a hold, a gap, a rebuild due and a failing webhook.
+// troubled leaves the stream unled, with a hold, a gap, a narrowing, a rebuild due and a failing webhook.
 func (d *desk) troubled() {
 	d.deploy(func(c *listener.Config) {
 		c.Streams[0].Projections = []projection.Projection{projection.Transfers(), projection.SQL("balances", projection.Strict, "select 1", "select 1")}
@@ -40,6 +40,7 @@ func (d *desk) troubled() {
 	_, err := d.bed.RunTo(d.listener, listener.RunOptions{Start: listener.AtLedger(d.bed.Chain.Latest()), AcceptGap: true, Reason: "history was pruned"})
 	d.bed.Must(err)
 	d.bed.Exec(`update tidemark.horizon_cursors set rebuild_due = '{balances}' where stream_name = $1`, testbed.Stream)
+	d.bed.Exec(`insert into tidemark.definition_changes values ($1, now(), now(), '', 4, 'only watched accounts')`, testbed.Stream)
 	d.bed.Exec(`insert into tidemark.feed_readers (stream_name, name, problem) values ($1, 'billing', 'it answered 502')`, testbed.Stream)
 }
 
@@ -48,6 +49,7 @@ func TestStreamsSayWhatStandsInTheWay(t *testing.T) {
 	d.troubled()
 	d.open("streams")
 	d.see(".notice", "No process leads this stream")
+	d.see(".notice", "From ledger 4 on")
 	d.see(".notice", "2 events held", "UNKNOWN_OPERATION_TYPE")
 	d.see(".notice", "1 gap", "In ledger 5,", "history was pruned")
 	d.see(".notice", "Rebuild due", "balances")

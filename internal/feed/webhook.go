@@ -190,23 +190,11 @@ func (r *refusal) Error() string {
 }
 
 // retryAfter returns how long a 429 or a 503 asks to be left alone. The bound
-// keeps a mistaken header, such as a Unix time, from ending delivery for good.
+// keeps a mistaken header from ending delivery for good.
 func retryAfter(response *http.Response) time.Duration {
 	const longest = time.Hour
 	if response.StatusCode != http.StatusTooManyRequests && response.StatusCode != http.StatusServiceUnavailable {
 		return 0
 	}
-	header := response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
-	}
-	until, err := http.ParseTime(header)
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(response.Header.Get("Date")) // the receiver's clock may differ from ours
-	if err != nil {
-		now = time.Now()
-	}
-	return min(max(until.Sub(now), 0), longest)
+	return min(retry.WaitIn(response.Header, "Retry-After"), longest)
 }

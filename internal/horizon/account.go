@@ -58,8 +58,8 @@ func (p *pass) awaitFeedHead(ctx context.Context, last uint32) (head feedHead, e
 		if err := insist(ctx, func() (err error) { head, err = p.checkedFeedHead(ctx); return err }); err != nil {
 			return head, err
 		}
-		if head.newest == 0 {
-			if head, err = p.doubtEmptyFeed(ctx, head, last); err != nil {
+		if head.doubtful() {
+			if head, err = p.seekBetterHead(ctx, head, last); err != nil {
 				return head, err
 			}
 		}
@@ -75,12 +75,13 @@ func (p *pass) awaitFeedHead(ctx context.Context, last uint32) (head feedHead, e
 	}
 }
 
-// doubtEmptyFeed seeks other answers when a feed shows no operation. The account
+// seekBetterHead asks again when a feed shows no operation, or a proxy has dropped
+// the link that tells how far it reaches. An account without operations
 // may be new, or idle for longer than Horizon keeps history; but the host may
 // also lag, be pruned further than its neighbours, or have lost the account.
 // While a read goes on, a later answer makes up for a wrong one, since the next
 // page begins at the last operation. At the end of a range none will.
-func (p *pass) doubtEmptyFeed(ctx context.Context, head feedHead, last uint32) (_ feedHead, err error) {
+func (p *pass) seekBetterHead(ctx context.Context, head feedHead, last uint32) (_ feedHead, err error) {
 	const answersAtTheEnd = 12
 	more := 0
 	if last == p.lastLedger() {
@@ -90,7 +91,7 @@ func (p *pass) doubtEmptyFeed(ctx context.Context, head feedHead, last uint32) (
 		p.askOtherFeeds(ctx)
 		more = max(more, 1)
 	}
-	for ; more > 0 && head.newest == 0 && err == nil; more-- {
+	for ; more > 0 && head.doubtful() && err == nil; more-- {
 		err = insist(ctx, func() (err error) { head, err = p.checkedFeedHead(ctx); return err })
 	}
 	if head.reached == 0 {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/retry"
 )
 
 const (
@@ -117,7 +119,7 @@ func (t *ticket) answered(response *http.Response, page bool) {
 		return n
 	}
 	limit, remaining := header("X-Ratelimit-Limit"), header("X-Ratelimit-Remaining")
-	reset := waitIn(response.Header, "X-Ratelimit-Reset")
+	reset := retry.WaitIn(response.Header, "X-Ratelimit-Reset")
 	status, b := response.StatusCode, t.budget
 	b.update(func() {
 		now := time.Now()

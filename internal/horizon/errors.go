@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -36,6 +37,10 @@ func statusOf(err error) int {
 		return answer.status
 	}
 	return 0
+}
+
+func retryAfter(response *http.Response) time.Duration {
+	return min(retry.WaitIn(response.Header, "Retry-After"), 2*time.Minute)
 }
 
 var errLagging = errors.New("the host lags behind")

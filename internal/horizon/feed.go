@@ -2,7 +2,6 @@ package horizon
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -14,8 +13,11 @@ import (
 // feedHead is where an account's feed ends on the host that answered.
 type feedHead struct {
 	newest  int64  // the account's newest operation, or zero if the host shows none
-	reached uint32 // the host's newest ledger, or zero after a 404, which does not tell
+	reached uint32 // the host's newest ledger, or zero if the answer does not tell, as a 404 does not
 }
+
+// doubtful reports whether the head could hide operations from the stream.
+func (h feedHead) doubtful() bool { return h.newest == 0 || h.reached == 0 }
 
 // feedHead asks for the account's newest operation before `now`. Horizon repeats
 // in the page's own link what it took `now` to be, so one answer says both how
@@ -42,10 +44,8 @@ func (h *Host) feedHead(ctx context.Context, account string) (head feedHead, err
 	case len(answer.Embedded.Records) > 0:
 		head.newest = answer.Embedded.Records[0].Token
 	}
-	if head.reached = linkedLedger(answer.Links.Self.Href); head.reached == 0 {
-		err = errors.New("the account's feed does not say which ledger the host has reached")
-	}
-	return head, err
+	head.reached = linkedLedger(answer.Links.Self.Href)
+	return head, nil
 }
 
 func feedPath(account string) string { return "/accounts/" + account + "/operations" }

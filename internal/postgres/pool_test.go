@@ -50,7 +50,8 @@ func (d database) proxy(name, value string) string {
 			_, _ = client.Write([]byte("N")) // no TLS
 			return
 		}
-		server, err := net.Dial(pgconn.NetworkAddress(d.config.Host, d.config.Port))
+		network, address := pgconn.NetworkAddress(d.config.Host, d.config.Port)
+		server, err := net.Dial(network, address)
 		if err != nil {
 			return
 		}

@@ -1,4 +1,4 @@
-package horizon
+package retry
 
 import (
 	"net/http"
@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// waitIn returns how long a header such as Retry-After or X-RateLimit-Reset says to
+// WaitIn returns how long a header such as Retry-After or X-RateLimit-Reset says to
 // wait, or zero if it is absent, unreadable or past. Horizon gives seconds. Gateways
 // also give an HTTP date, or a Unix time in seconds or milliseconds.
-func waitIn(header http.Header, name string) time.Duration {
+func WaitIn(header http.Header, name string) time.Duration {
 	const (
 		leastUnixSeconds = 1e9 // in 2001, and a wait of 31 years
 		leastUnixMillis  = 1e12
@@ -35,8 +35,4 @@ func waitIn(header http.Header, name string) time.Duration {
 		now = date
 	}
 	return max(until.Sub(now), 0)
-}
-
-func retryAfter(response *http.Response) time.Duration {
-	return min(waitIn(response.Header, "Retry-After"), 2*time.Minute)
 }

@@ -58,7 +58,8 @@ func (b *Bed) Spawn(args ...string) *Process {
 		b.Must(err)
 	}
 	ours := func(arg string) bool { return strings.HasPrefix(arg, "TIDEMARK_") }
-	env := append(slices.DeleteFunc(os.Environ(), ours), "TIDEMARK_DATABASE_URL="+b.DatabaseURL, "TIDEMARK_LISTEN=off")
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return ours(v) || strings.Contains(v, "=postgres") })
+	env = append(env, "TIDEMARK_DATABASE_URL="+b.DatabaseURL, "TIDEMARK_LISTEN=off")
 	for len(args) > 0 && strings.Contains(args[0], "=") && !strings.HasPrefix(args[0], "-") {
 		env, args = append(env, args[0]), args[1:]
 	}

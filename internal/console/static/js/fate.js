@@ -12,6 +12,8 @@ function abridgedLink(id) {
   return Object.assign(findLink(id, abridge(id)), { title: id });
 }
 
+const exchanged = (leg) => leg.sentAsset && (leg.sentAsset !== leg.asset || leg.sentAmount !== leg.amount);
+
 function transfers(legs) {
   return table(legs, {
     Movement: (leg) => leg.kind,
@@ -19,6 +21,7 @@ function transfers(legs) {
     To: (leg) => leg.to && [abridgedLink(leg.to), leg.toMuxedId && h("p.muted", `muxed id ${leg.toMuxedId}`)],
     Amount: (leg) => code(leg.amount),
     Asset: (leg) => code(leg.asset), // whole, since anyone can issue a code and grind an issuer's ends
+    ...(legs.some(exchanged) && { "Paid with": (leg) => code(`${leg.sentAmount} ${leg.sentAsset}`) }),
   });
 }
 

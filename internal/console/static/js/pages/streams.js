@@ -34,6 +34,11 @@ function gaps(stream) {
     h("p", code("tidemark backfill"), " fills a gap from a Horizon that has its history."));
 }
 
+function narrowings(stream) {
+  return notice("warn", "The filter was narrowed", stream.narrowings.map((change) =>
+    h("p", `From ledger ${change.ledger} on, at ${utc(change.at)}: `, h("bdi", change.detail))));
+}
+
 function notices(stream) {
   const unled = stream.state === "stopped" && "No process leads this stream.";
   return [
@@ -41,6 +46,7 @@ function notices(stream) {
     stream.state === "catching-up" && progress(stream),
     stream.held > 0 && holds(stream),
     stream.gaps.length > 0 && gaps(stream),
+    stream.narrowings.length > 0 && narrowings(stream),
     stream.rebuildsDue.map((name) => notice("warn", "Rebuild due", code(name), " got events out of order. See ", code("tidemark rebuild"), ".")),
     stream.readers.map(({ name, problem }) => problem && notice("warn", "Webhook failing", code(name), `: ${problem}`)),
   ];
