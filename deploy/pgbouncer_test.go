@@ -5,9 +5,6 @@ package deploy_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,52 +12,10 @@ import (
 	"github.com/tidemark/tidemark/internal/testbed"
 )
 
-// bounce puts a PgBouncer in transaction mode before the bed's database, and
-// returns its URL. Each transaction gets the next of three server connections.
-func bounce(b *testbed.Bed) string {
-	dir, err := os.MkdirTemp("", "pgbouncer")
-	b.Must(err)
-	b.Cleanup(func() { _ = os.RemoveAll(dir) })
-	b.Must(os.Chmod(dir, 0o777)) // it refuses to run as root
-
-	server, password := b.Pool.Config().ConnConfig, ""
-	if server.Password != "" {
-		password = "password=" + server.Password
-	}
-	ini := filepath.Join(dir, "pgbouncer.ini")
-	b.Must(os.WriteFile(ini, fmt.Appendf(nil, `
-[databases]
-tidemark = host=%s port=%d dbname=%s user=%s %s
-[pgbouncer]
-pool_mode = transaction
-default_pool_size = 3
-server_round_robin = 1
-auth_type = any
-unix_socket_dir = %s
-`, server.Host, server.Port, server.Database, server.User, password, dir), 0o644))
-
-	var log strings.Builder
-	bouncer := exec.Command("pgbouncer", ini)
-	if bouncer.Stderr = &log; os.Geteuid() == 0 {
-		bouncer.Args = append(bouncer.Args, "--user=nobody")
-	}
-	b.Must(bouncer.Start())
-	b.Cleanup(func() {
-		_ = bouncer.Process.Kill()
-		if _ = bouncer.Wait(); b.Failed() {
-			b.Log(log.String())
-		}
-	})
-	url := "postgres://tidemark@/tidemark?port=6432&host=" + dir
-	pool := b.Connect(url)
-	b.Await("PgBouncer", func() bool { return pool.Ping(b.Context()) == nil })
-	return url
-}
-
 func TestBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.DatabaseURL = bounce(b) // for the binary; the bed's own pool stays direct
+	b.DatabaseURL = b.PgBouncer() // for the binary; the bed's own pool stays direct
 	const ingest, admin = "an-ingest-token-of-some-length", "an-admin-token-of-some-length"
 	replica := func(config string) (*testbed.Process, string) {
 		daemon, url := serve(b, "TIDEMARK_INGEST_TOKEN="+ingest, "TIDEMARK_ADMIN_TOKEN="+admin, "run", "--config", config)

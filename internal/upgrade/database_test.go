@@ -181,8 +181,10 @@ func TestAReleasedDatabaseOpensWhole(t *testing.T) {
 	released := f.released()
 	h := makeHistory(released)
 
+	f.Exec(`create view public.news as select * from tidemark.feed('default')`) // a user's own
 	before := f.stored()
 	f.succeed("migrate")
+	require.Equal(t, len(h.feeds["default"]), f.Count("public.news"))
 	require.Equal(t, before, f.stored())
 	f.wantMoneyMoved("default", h.moved[0])
 	f.wantMoneyMoved("archive", h.moved[2])
