@@ -16,7 +16,7 @@ func TestAMemoIsExactBehindAPgBouncerWhoseSessionsAreLatin1(t *testing.T) {
 	b := testbed.New(t)
 	database := pgx.Identifier{b.Pool.Config().ConnConfig.Database}.Sanitize()
 	b.Exec(`alter database ` + database + ` set client_encoding = 'LATIN1'`)
-	b.DatabaseURL = bounce(b) + "&keepalives=1&gssencmode=disable"
+	b.DatabaseURL = b.PgBouncer() + "&keepalives=1&gssencmode=disable"
 	b.Chain.Close(simulator.Tx{
 		Memo: simulator.TextMemo("Á😀"),
 		Ops:  []simulator.Op{simulator.Payment(simulator.Account("bob"), simulator.Native, "1")},
