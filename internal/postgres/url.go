@@ -81,7 +81,11 @@ func hasBareAt(text string) bool {
 	if !uriScheme.MatchString(text) {
 		return false
 	}
-	address, query, _ := strings.Cut(afterPassword(text), "?")
+	fromHost := afterPassword(text)
+	if strings.Contains(strings.TrimSuffix(text, fromHost), "?password=") { // its @ was taken for the end of the user
+		return true
+	}
+	address, query, _ := strings.Cut(fromHost, "?")
 	return strings.Contains(address, "@") || slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
 		return strings.Contains(pair, "@") && !mayHoldAt.MatchString(pair)
 	})
@@ -109,7 +113,13 @@ func parseWithPgx(text string) (*pgxpool.Config, error) {
 	}
 	for name, value := range c.ConnConfig.RuntimeParams {
 		foreign := strings.Contains(value, ";") || strings.Contains(value, "://") && name != "oauth_issuer"
-		if !parameterName.MatchString(name) || foreign && !uriScheme.MatchString(text) {
+		if !parameterName.MatchString(name) || strings.HasPrefix(value, "password=") || foreign && !uriScheme.MatchString(text) {
+			return nil, errMalformed
+		}
+	}
+	// An empty value, as in "user= password=…", takes the next setting for its own.
+	for _, name := range []string{c.ConnConfig.User, c.ConnConfig.Database} {
+		if strings.Contains(name, "password=") || strings.Contains(name, "://") {
 			return nil, errMalformed
 		}
 	}

@@ -40,6 +40,20 @@ func TestABadURLIsRefusedAndNotShown(t *testing.T) {
 	}
 }
 
+func TestAPasswordIsNotTakenForAnotherSetting(t *testing.T) {
+	for _, text := range []string{
+		"host=127.0.0.1 user= password=hunter2",
+		"host=127.0.0.1 dbname= password=hunter2",
+		"host=127.0.0.1 application_name= password=hunter2",
+		"host=127.0.0.1 dbname=postgres://app:hunter2@127.0.0.1/app",
+		"postgres://127.0.0.1:5432?password=hun@ter2",
+	} {
+		if _, err := parse(text); err == nil || strings.Contains(err.Error(), "ter2") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 func TestAnAtMayStandInAParameter(t *testing.T) {
 	s, err := parse("postgres://127.0.0.1/app?user=me@corp&password=a@b")
 	if must(t, err); s.ConnConfig.User != "me@corp" || s.ConnConfig.Password != "a@b" {
