@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tidemark/tidemark/internal/simulator"
 	"github.com/tidemark/tidemark/internal/testbed"
 	"github.com/tidemark/tidemark/listener"
@@ -84,6 +86,35 @@ func TestARangeOfAnAccountsFeedDoesNotEndWhileTheFeedLags(t *testing.T) {
 	b.Horizon.Set(func(o *simulator.Options) { o.Fault = nil })
 	b.AwaitTip(testbed.Stream)
 	b.WantExactlyOnce(testbed.Stream, hers)
+}
+
+func TestAFeedBehindARoundRobinBalancerIsNotTakenForLost(t *testing.T) {
+	t.Parallel()
+	for phase := range int64(2) {
+		b := testbed.New(t)
+		payCarol(b, 1)
+		closeEmpty(b.Chain, 10)
+		b.CatchUp(b.Listener(followingCarol))
+		closeEmpty(b.Chain, 2)
+
+		// Between two requests for the feed, a request for the root goes to the other host.
+		pruned := simulator.NewServer(b.Chain, simulator.Options{Oldest: 9})
+		var turn atomic.Int64
+		url := b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if (isFeed(r) || r.URL.Path == "/" && turn.Load() > 0) && turn.Add(1)%2 == phase {
+				pruned.ServeHTTP(w, r)
+			} else {
+				b.Horizon.ServeHTTP(w, r)
+			}
+		}))
+		var log strings.Builder
+		b.CatchUp(b.Listener(followingCarol, reading(url), func(c *listener.Config) {
+			c.Logger = zerolog.New(zerolog.SyncWriter(&log))
+		}))
+		if strings.Contains(log.String(), "lost its history") {
+			t.Errorf("in phase %d: %s", phase, &log)
+		}
+	}
 }
 
 func TestAFeedThatLosesItsHistoryIsLeftForAnotherEndpoint(t *testing.T) {

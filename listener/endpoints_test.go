@@ -64,6 +64,29 @@ func TestAnEndpointAheadOnAnotherChainIsNotChangedTo(t *testing.T) {
 	})
 }
 
+func TestASlowFallbackIsNotLeftBeforeItHasPassedAHole(t *testing.T) {
+	b := newBed(t, 30)
+	b.Horizon.Set(func(o *simulator.Options) { o.Holes = []uint32{21} })
+	_, err := b.RunTo(b.Listener(), listener.RunOptions{End: listener.AtLedger(20)})
+	b.Must(err)
+
+	// The fallback holds its pages back until the stream has twice had the time to compare endpoints.
+	fallback := simulator.NewServer(b.Chain, simulator.Options{})
+	slow := b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for roots := fallback.Requests()["/"]; r.URL.Path == "/operations" && r.URL.Query().Get("limit") != "1" &&
+			fallback.Requests()["/"] < roots+7 && r.Context().Err() == nil; {
+			time.Sleep(10 * time.Millisecond)
+		}
+		if r.Context().Err() != nil {
+			t.Error("the stream left the fallback before it had read from it")
+		}
+		fallback.ServeHTTP(w, r)
+	}))
+	_, err = b.RunTo(b.Listener(impatient, reading(b.HorizonURL, slow)), listener.RunOptions{End: listener.AtLedger(21)})
+	b.Must(err)
+	b.WantExactlyOnce(testbed.Stream, between(b, 2, 21))
+}
+
 func TestNowIsNotTakenFromAnEndpointThatIsFarBehind(t *testing.T) {
 	b := newBed(t, 60)
 	behind := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Lag: 50}))

@@ -55,7 +55,7 @@ func (p *pass) readAccount(ctx context.Context, last uint32, announced []ledgerI
 func (p *pass) awaitFeedHead(ctx context.Context, last uint32) (head feedHead, err error) {
 	delays, deadline := retry.NewBackoff(100*time.Millisecond, time.Second), time.Now().Add(p.StallAfter/6)
 	for {
-		if err := insist(ctx, func() (err error) { head, err = p.checkedFeedHead(ctx); return err }); err != nil {
+		if head, err = p.checkedFeedHead(ctx); err != nil {
 			return head, err
 		}
 		if head.doubtful() {
@@ -92,7 +92,7 @@ func (p *pass) seekBetterHead(ctx context.Context, head feedHead, last uint32) (
 		more = max(more, 1)
 	}
 	for ; more > 0 && head.doubtful() && err == nil; more-- {
-		err = insist(ctx, func() (err error) { head, err = p.checkedFeedHead(ctx); return err })
+		head, err = p.checkedFeedHead(ctx)
 	}
 	if head.reached == 0 {
 		head.reached = last

@@ -41,7 +41,7 @@ func (r Root) farAheadOf(other Root) bool {
 // catch-up, and returns when the pass should give way to another endpoint.
 func (p *pass) watchEndpoints(ctx context.Context, current Root) error {
 	const ticksPerComparison = 3
-	askedAt := time.Now()
+	askedAt, began := time.Now(), p.emitted.Load()
 	for tick := 1; retry.Sleep(ctx, min(p.StallAfter/6, 5*time.Second)) == nil; tick++ {
 		compare := len(p.Hosts) > 1 && tick%ticksPerComparison == 0 && (p.host != p.Hosts[0] || !current.looksCurrent())
 		if !compare && (p.following.Load() || time.Since(askedAt) < p.tipLifetime(current)) {
@@ -56,7 +56,7 @@ func (p *pass) watchEndpoints(ctx context.Context, current Root) error {
 			p.reportTip(current.Latest)
 		}
 		if compare {
-			if better := p.betterEndpoint(ctx, current); better != nil {
+			if better := p.betterEndpoint(ctx, current, p.emitted.Load() != began); better != nil {
 				return better
 			}
 		}
@@ -76,9 +76,12 @@ func (p *pass) tipLifetime(tip Root) time.Duration {
 
 // betterEndpoint returns the first endpoint that can take over, and either is far
 // ahead of the one being read, or is listed earlier and level with it.
-func (p *pass) betterEndpoint(ctx context.Context, current Root) *switchError {
+//
+// The second needs the pass to have progressed. The earlier endpoint may have failed
+// on just the next ledger, and the stream would go back to it for ever.
+func (p *pass) betterEndpoint(ctx context.Context, current Root, progressed bool) *switchError {
 	for i, host := range p.Hosts {
-		preferred := i < slices.Index(p.Hosts, p.host)
+		preferred := progressed && i < slices.Index(p.Hosts, p.host)
 		if host == p.host || !preferred && current.looksCurrent() {
 			continue
 		}

@@ -1,7 +1,9 @@
 package horizon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -63,32 +65,42 @@ func linkedLedger(link string) uint32 {
 	return ledger.After(cursor).Ledger
 }
 
-// checkedFeedHead asks once, and refuses an answer that lacks an operation which
-// the feed is known to have had, unless the host has pruned that one's ledger.
-func (p *pass) checkedFeedHead(ctx context.Context) (feedHead, error) {
-	head, err := p.host.feedHead(ctx, p.Rules.Account)
-	if err != nil {
+var errLostHistory = errors.New("the account's feed has lost its history")
+
+// checkedFeedHead refuses a head that lacks an operation which the feed is known to
+// have had, unless the host has pruned that one's ledger. It repeats the one request
+// by itself: in turn with a request for the root, it could meet the same host of a
+// round-robin balancer every time.
+func (p *pass) checkedFeedHead(ctx context.Context) (head feedHead, err error) {
+	var lacking int64
+	err = insist(ctx, func() (err error) {
+		if head, err = p.host.feedHead(ctx, p.Rules.Account); err != nil {
+			return err
+		}
+		p.noteInFeed(head.newest)
+		lacking = p.newestInFeed.Load()
+		if head.newest >= lacking || LedgerOf(lacking) > cmp.Or(head.reached, p.root.Latest) {
+			lacking = 0
+		}
+		if lacking != 0 && LedgerOf(lacking) >= p.root.Oldest {
+			return fmt.Errorf("%w: it lacks operation %d, which is not pruned", errLostHistory, lacking)
+		}
+		return nil
+	})
+	if lacking == 0 || err != nil && !errors.Is(err, errLostHistory) {
 		return head, err
 	}
-	p.noteInFeed(head.newest)
-	known, reached := p.newestInFeed.Load(), head.reached
-	if reached == 0 {
-		reached = p.root.Latest
+	if kept, failure := p.stillKeeps(ctx, lacking); failure != nil || !kept {
+		return head, failure
 	}
-	if head.newest >= known || LedgerOf(known) > reached {
-		return head, nil
-	}
-	if kept, err := p.stillKeeps(ctx, known); err != nil || !kept {
-		return head, err
-	}
-	return head, fmt.Errorf("the account's feed has lost its history: it lacks operation %d, which is not pruned", known)
+	return head, err
 }
 
 // stillKeeps reports whether the host has yet to prune an operation. It fails if
 // the host has pruned ledgers that the stream has not read.
 func (p *pass) stillKeeps(ctx context.Context, token int64) (bool, error) {
 	if LedgerOf(token) >= p.root.Oldest {
-		if err := p.refreshRoot(ctx); err != nil {
+		if err := insist(ctx, func() error { return p.refreshRoot(ctx) }); err != nil {
 			return false, err
 		}
 	}
