@@ -76,11 +76,9 @@ func (v *supervisor) assess(ctx context.Context) (assessment, error) {
 		if c.Name != PushedStream && c.active.Load() && c.monitor.report().State != Stalled {
 			continue
 		}
-		found := fitness{assessed: true}
-		if stored, isStored := all[c.Name]; isStored {
-			if found.refusal = c.checkStanding(query, stored); found.refusal != nil && !retry.IsPermanent(found.refusal) {
-				return a, found.refusal
-			}
+		found := fitness{assessed: true, refusal: c.checkStanding(query, all[c.Name])}
+		if found.refusal != nil && !retry.IsPermanent(found.refusal) {
+			return a, found.refusal
 		}
 		a.of[c] = found
 		answers[c] = probes.of(c.stream, all[c.Name].Network)
@@ -94,10 +92,11 @@ func (v *supervisor) assess(ctx context.Context) (assessment, error) {
 	return a, nil
 }
 
-// checkStanding returns why this process could not lead a stored stream, if it could not.
+// checkStanding returns why this process could not lead the stream, if it could not.
+// A stream that is not in the database has the zero Stored.
 func (s *stream) checkStanding(ctx context.Context, stored commit.Stored) error {
 	superseded, err := s.listener.process.Superseded(ctx, s.listener.db.DB, s.rules, stored)
-	if err != nil || superseded { // it would lead under the stored definition
+	if err != nil || superseded || stored.Stream == "" { // if superseded, it would lead under the stored definition
 		return err
 	}
 	return s.checkTakeover(ctx, stored)

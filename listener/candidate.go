@@ -59,7 +59,15 @@ func (c *candidate) bid() lease.Bid {
 
 // noteProgress forgets the last assessment of a stream that is running well, so that
 // a later stall is judged by a fresh one.
+//
+// The pushed stream runs without committing, so only an assessment can show that
+// it would refuse every push.
 func (c *candidate) noteProgress() {
+	if c.Name == PushedStream && c.refusal != nil {
+		c.monitor.halt(c.refusal)
+	} else if c.Name == PushedStream && c.monitor.halted() {
+		c.monitor.CaughtUp()
+	}
 	if c.monitor.report().State != Stalled {
 		c.assessed = false
 	} else if !c.assessed {

@@ -223,3 +223,66 @@ func TestAProcessHaltsWhenALaterMigrationFencesIt(t *testing.T) {
 	wantError[*listener.HaltError](t, stop(), "newer than this binary")
 	b.WantExactlyOnce(testbed.Stream, before)
 }
+
+const restorePushedDefinition = `
+	delete from tidemark.definition_changes;
+	update tidemark.horizon_cursors set (definition, definition_version) = (select * from backup) where stream_name = 'pushed'`
+
+func backUpPushedDefinition(b *testbed.Bed) {
+	b.Exec(`create table backup as
+		select definition, definition_version from tidemark.horizon_cursors where stream_name = 'pushed'`)
+}
+
+func TestAReplicaIsNotSupersededByItsOwnDefinition(t *testing.T) {
+	b := newBed(t, 1)
+	b.Exec(`create table notes (n int, label text)`)
+	b.Must(pushNumber(b, b.Listener(notingPushes("old")), 1))
+	backUpPushedDefinition(b)
+	first := b.Listener(notingPushes("new"), watchful)
+	b.CatchUp(first) // it has started, and leaves the pushed stream alone
+	b.Must(pushNumber(b, b.Listener(notingPushes("new")), 2))
+	b.Must(pushNumber(b, first, 3))
+
+	b.Exec(restorePushedDefinition)
+	b.Must(pushNumber(b, first, 4))
+	b.WantRows(`select n, label from notes order by 1`, "1|old", "2|new", "3|new", "4|new")
+}
+
+func TestALeaderThatRefusesPushesIsUnready(t *testing.T) {
+	b := newBed(t, 1)
+	b.Exec(`create table notes (n int, label text)`)
+	b.Must(pushNumber(b, b.Listener(func(c *listener.Config) { c.Push.Enabled = true }), 1))
+	backUpPushedDefinition(b)
+	fromNow := func(c *listener.Config) { c.Push.Projections[0].Start = projection.FromNow }
+	b.Must(pushNumber(b, b.Listener(notingPushes("new"), fromNow), 2))
+	l := b.Listener(notingPushes("new"), watchful)
+	b.Start(l, listener.RunOptions{})
+	ready := func() bool { return l.Ready(t.Context()) == nil }
+	b.Await("the stream", func() bool { return l.Reports()[listener.PushedStream].State == listener.Live })
+
+	b.Exec(restorePushedDefinition)
+	wantError[*listener.UsageError](t, pushNumber(b, l, 3), "give it `start")
+	b.Await("the leader to turn unready", func() bool { return !ready() })
+
+	mending := b.Listener(notingPushes("new"), fromNow)
+	b.Start(mending, listener.RunOptions{})
+	b.Await("a push", func() bool { return pushNumber(b, mending, 4) == nil })
+	b.Await("the leader to turn ready", ready)
+}
+
+func TestASupersededFilterIsNotStoredForAStreamThatTheDatabaseHasLost(t *testing.T) {
+	b := newBed(t, 0)
+	b.Chain.Close(pay(alice, bob, "1"))
+	old := b.Listener(keeping("payment"), watchful)
+	b.CatchUp(old)
+	b.CatchUp(b.Listener(keeping("payment", "create_account")))
+	stop := b.Start(old, listener.RunOptions{})
+	awaitState(b, old, listener.Halted, "superseded")
+	b.Must(stop())
+
+	b.Chain.Close(fund("2"), pay(alice, bob, "3"))
+	b.Exec(`truncate tidemark.horizon_cursors, tidemark.definition_changes, tidemark.horizon_events, tidemark.transfers cascade`)
+	_, err := b.RunTo(old, listener.RunOptions{})
+	wantError[*listener.HaltError](t, err, "superseded")
+	b.WantRows(`select from tidemark.transfers`)
+}

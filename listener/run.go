@@ -35,7 +35,7 @@ type RunOptions struct {
 	// AcceptGap skips what lies between the cursor and Start, which must be a
 	// ledger or a paging token. At a first start, it skips the history from Start
 	// on that no endpoint has. It records the gap, and needs a Reason. It skips no
-	// other gap, so it is safe to give it at every start.
+	// other gap and replays nothing, so it is safe to give it at every start.
 	AcceptGap bool
 	Reason    string
 }
@@ -135,7 +135,7 @@ func (l *Listener) prepare(ctx context.Context, sessions []*session) error {
 		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains(hopeless, pg.Code[:2]) {
 			return fault.Usage("the database refuses: %w; check --database-url and the role's privileges", err)
 		}
-		l.log.Warn().Err(err).Msg("the database is unreachable; retrying")
+		l.log.Warn().Err(err).Msg("the start failed and will be retried")
 		if err := delays.Wait(ctx); err != nil {
 			return err
 		}
@@ -181,7 +181,22 @@ func (l *Listener) checkUpgrade(ctx context.Context, streams []*stream, version 
 			return err
 		}
 	}
-	return l.checkProjections(ctx, streams, version)
+	if err := l.checkProjections(ctx, streams, version); err != nil {
+		return err
+	}
+
+	probes, answers := prober{}, make([][]*probe, len(streams))
+	for i, s := range streams {
+		answers[i] = probes.of(s, stored[s.Name].Network)
+	}
+	probes.run(ctx)
+	for i, s := range streams {
+		if _, err := newestOf(answers[i]); err != nil {
+			// It is not wrapped, so that it is retried whatever its kind.
+			return fmt.Errorf("the schema is not migrated until stream %s can reach Horizon: %s", s.Name, describe(err))
+		}
+	}
+	return nil
 }
 
 func (l *Listener) runToEnd(ctx context.Context, sessions []*session) error {

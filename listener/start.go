@@ -170,6 +170,8 @@ func (s *session) place(ctx context.Context, w *commit.Writer, r *horizon.Reader
 	case start < cursor.Start-1 || start < cursor.Start && cursor.Start&4095 != 0:
 		return cursor, fault.Usage("--start-cursor %s lies before the start of stream %q, in ledger %d; add earlier history with `tidemark backfill`",
 			position, s.Name, horizon.LedgerOf(cursor.Start+1))
+	case start <= cursor.Token && s.options.AcceptGap: // the gap that it names is behind the stream
+		return cursor, nil
 	case start <= cursor.Token:
 		from := ledger.After(max(start, cursor.PrunedToken))
 		s.replay, s.replayAtOldest = &from, position == Oldest

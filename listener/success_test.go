@@ -194,6 +194,20 @@ func TestAcceptGapSkipsOnlyTheGapThatItNames(t *testing.T) {
 	}
 }
 
+func TestAcceptGapLeftInPlaceResumesAfterItsLedgerIsPruned(t *testing.T) {
+	b := newBed(t, 3)
+	b.CatchUp(b.Listener())
+	b.Chain.Grow(10)
+	options := listener.RunOptions{Start: listener.AtLedger(8), AcceptGap: true, Reason: "pruned"}
+	for _, oldest := range []uint32{8, 10} {
+		b.Horizon.Set(func(o *simulator.Options) { o.Oldest = oldest })
+		b.Chain.Close(pay(alice, bob, "2"))
+		_, err := b.RunTo(b.Listener(), options)
+		b.Must(err)
+	}
+	b.WantExactlyOnce(testbed.Stream, append(between(b, 2, 4), between(b, 8, b.Chain.Latest())...))
+}
+
 // pruningAtFirstRead makes Horizon prune just after it has named its oldest ledger.
 func pruningAtFirstRead(b *testbed.Bed, oldest uint32) {
 	var once sync.Once

@@ -49,8 +49,9 @@ create table definition_changes (
     changed_at         timestamptz not null default clock_timestamp(),
     -- When the process that stored the new definition was started.
     process_started_at timestamptz not null,
-    -- The digest of the definition that it replaced.
+    -- The digests of the old definition and of the new one.
     replaced           text not null,
+    stored             text not null,
     -- The first ledger that was read under the new definition.
     ledger             bigint not null,
     -- What the stream kept before and no longer does, in words; empty if nothing.

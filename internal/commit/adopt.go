@@ -56,8 +56,9 @@ func (t *Transaction) define(ctx context.Context, stored Stored, actor string) e
 			    definition_version = greatest(definition_version + 1, extract(epoch from clock_timestamp()) * 1000000)
 			where stream_name = $1 returning definition_version`
 		noteChange = `
-			insert into tidemark.definition_changes (stream_name, changed_at, process_started_at, replaced, ledger, narrowed)
-			values ($1, $2, $3, $4, $5, $6)`
+			insert into tidemark.definition_changes
+				(stream_name, changed_at, process_started_at, replaced, stored, ledger, narrowed)
+			values ($1, $2, $3, $4, $5, $6, $7)`
 	)
 	mine, old := t.writer.Rules.Definition(), stored.Definition
 	if old != nil {
@@ -81,7 +82,8 @@ func (t *Transaction) define(ctx context.Context, stored Stored, actor string) e
 		if stored.Kind == ledger.HorizonStream {
 			narrowed = strings.Join(mine.narrows(old), "; ")
 		}
-		_, err = t.Exec(ctx, noteChange, stored.Stream, time.UnixMicro(version), startedAt, old.Digest(), stored.Ledger+1, narrowed)
+		_, err = t.Exec(ctx, noteChange, stored.Stream, time.UnixMicro(version), startedAt,
+			old.Digest(), mine.Digest(), stored.Ledger+1, narrowed)
 		if err != nil {
 			return err
 		}

@@ -17,9 +17,15 @@ type Process struct {
 
 	writing chan struct{} // holds a token for each open transaction
 
-	mu           sync.Mutex
-	startedAt    time.Time            // by the database's clock
-	supersededAt map[string]time.Time // by stream; kept here too, since a restore makes the database forget
+	mu        sync.Mutex
+	startedAt time.Time          // by the database's clock
+	changes   map[string]changes // by stream; kept here too, since a restore makes the database forget
+}
+
+// changes holds the times, since the process started, of the last changes of a stream's definition.
+type changes struct {
+	toOther time.Time // that superseded the process's definition
+	toOwn   time.Time // that stored the process's definition, whoever made it
 }
 
 // NewProcess returns a process that writes through a pool of so many connections.
@@ -29,7 +35,7 @@ type Process struct {
 // through a second connection, could wait for each other for ever.
 func NewProcess(connections int) *Process {
 	writers := max(connections-max(connections/5, 2), 1)
-	return &Process{Holder: lease.NewHolder(), writing: make(chan struct{}, writers), supersededAt: map[string]time.Time{}}
+	return &Process{Holder: lease.NewHolder(), writing: make(chan struct{}, writers), changes: map[string]changes{}}
 }
 
 // StartedAt returns the database's time at the first call.
@@ -61,33 +67,44 @@ var ErrSuperseded = errors.New("this process's was superseded while it ran")
 //
 // It fails with [ErrSuperseded] if the process cannot write to the stream at all.
 func (p *Process) Superseded(ctx context.Context, db ledger.DB, r *Rules, stored Stored) (bool, error) {
-	const lastChange = `
-		select coalesce(max(changed_at), 'epoch') from tidemark.definition_changes
-		where stream_name = $1 and changed_at > $2 and (replaced = $3 or process_started_at > $2)`
+	const lastChanges = `
+		select coalesce(max(changed_at) filter (where replaced = $3 or process_started_at > $2 and stored <> $3), 'epoch'),
+		       coalesce(max(changed_at) filter (where stored = $3), 'epoch')
+		from tidemark.definition_changes where stream_name = $1 and changed_at > $2`
 	startedAt, err := p.StartedAt(ctx, db)
-	if err != nil || stored.Definition == nil {
+	if err != nil {
 		return false, err
 	}
 	mine := r.Definition()
-	var changedAt time.Time
-	if err := db.QueryRow(ctx, lastChange, r.Stream, startedAt, mine.Digest()).Scan(&changedAt); err != nil {
+	var last changes
+	if err := db.QueryRow(ctx, lastChanges, r.Stream, startedAt, mine.Digest()).Scan(&last.toOther, &last.toOwn); err != nil {
 		return false, err
 	}
-	p.mu.Lock()
-	if changedAt.After(p.supersededAt[r.Stream]) {
-		p.supersededAt[r.Stream] = changedAt
-	}
-	changedAt = p.supersededAt[r.Stream]
-	p.mu.Unlock()
+	last = p.remember(r.Stream, last)
 
 	// A definition's version is the time at which it was stored.
-	lostInRestore := stored.DefinitionVersion < changedAt.UnixMicro()
+	lostInRestore := stored.DefinitionVersion < last.toOther.UnixMicro()
 	switch {
-	case changedAt.Before(startedAt):
+	case last.toOther.Before(startedAt) || last.toOther.Before(last.toOwn):
 		return false, nil
 	case !lostInRestore && mine.covers(stored.Definition) == nil:
 		return true, nil
 	}
 	return true, fault.Halt("%w for stream %q: %w; replace the process with one that has the newer configuration, "+
 		"or restart it to go back to its own", ErrOtherDefinition, r.Stream, ErrSuperseded)
+}
+
+// remember adds what the database says of a stream's changes to what it has said before.
+func (p *Process) remember(stream string, found changes) changes {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := p.changes[stream]
+	if found.toOther.After(known.toOther) {
+		known.toOther = found.toOther
+	}
+	if found.toOwn.After(known.toOwn) {
+		known.toOwn = found.toOwn
+	}
+	p.changes[stream] = known
+	return known
 }
