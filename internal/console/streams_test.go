@@ -40,7 +40,7 @@ func (d *desk) troubled() {
 	_, err := d.bed.RunTo(d.listener, listener.RunOptions{Start: listener.AtLedger(d.bed.Chain.Latest()), AcceptGap: true, Reason: "history was pruned"})
 	d.bed.Must(err)
 	d.bed.Exec(`update tidemark.horizon_cursors set rebuild_due = '{balances}' where stream_name = $1`, testbed.Stream)
-	d.bed.Exec(`insert into tidemark.definition_changes values ($1, now(), 'epoch', '', 4, 'only watched accounts')`, testbed.Stream)
+	d.bed.Exec(`insert into tidemark.definition_changes values ($1, now(), 'epoch', '', '', 4, 'only watched accounts')`, testbed.Stream)
 	d.bed.Exec(`insert into tidemark.feed_readers (stream_name, name, problem) values ($1, 'billing', 'it answered 502')`, testbed.Stream)
 }
 

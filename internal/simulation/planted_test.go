@@ -49,6 +49,9 @@ var plantedBugs = []struct {
 	}, "the trail of"},
 	{"a fault that becomes a quarantine entry", func(w *world) {
 		w.setEverywhere(func(o *simulator.Options) { o.Stubbed.Types = []string{"payment"} })
+		w.steps = append(w.steps, step{text: "read a stub before the faults stop", do: func(w *world) {
+			w.await("a quarantine entry", func() bool { return w.Count("tidemark.event_quarantine") > 0 })
+		}})
 	}, "without cause"},
 	{"a repeated notification", func(w *world) {
 		w.amend = append(w.amend, func(c *listener.Config) {
@@ -62,9 +65,9 @@ var plantedBugs = []struct {
 	{"a gap in the feed", func(w *world) {
 		w.Exec(`
 			alter function tidemark.feed rename to whole_feed;
-			create function tidemark.feed(text, text, integer, integer)
+			create function tidemark.feed(text, text, integer)
 			returns table (a text, b bigint, c text, d bigint, e text, f bigint, g json)
-			language sql as 'select * from tidemark.whole_feed($1, $2, $3 + 1, $4) where feed_position <> 30'`)
+			language sql as 'select * from tidemark.whole_feed($1, $2, $3 + 1) where feed_position <> 30'`)
 	}, "goes from position 29 to 31"},
 }
 
