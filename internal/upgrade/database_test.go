@@ -261,7 +261,7 @@ func (h *history) wantWebhookResumed(f *fixture) {
 		want = append(want, int64(i+1))
 	}
 	h.receiver.locked(func() {
-		require.Equal(f, want, h.receiver.taken)
+		require.Equal(f, want, slices.Compact(h.receiver.taken)) // one under way at a stop is sent again
 		require.Empty(f, h.receiver.renamed, "a receiver tells a redelivery by its message id")
 	})
 }
