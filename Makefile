@@ -43,11 +43,11 @@ test-deploy: ## Test packages, containers, replicas, PgBouncer and alerts (Debia
 
 .PHONY: test-upgrade
 test-upgrade: ## Test the upgrade from the last release (git history, PgBouncer)
-	go test -tags upgrade -count 1 -timeout 20m ./internal/upgrade
+	go test -tags upgrade -count 1 -timeout 20m ./internal/test/upgrade
 
 .PHONY: soak
 soak: ## Run the fault simulation on SEEDS seeds
-	go test ./internal/simulation -run TestSimulation -timeout 0 -seeds $(SEEDS)
+	go test ./internal/test/simulation -run TestSimulation -timeout 0 -seeds $(SEEDS)
 
 .PHONY: fuzz
 fuzz: ## Run each fuzz target for FUZZTIME

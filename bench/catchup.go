@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/wire"
-	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/internal/test/wire"
+	"github.com/tidemark/tidemark/ledger"
 )
 
 func (r *rig) local() {
@@ -84,7 +84,7 @@ func (r *rig) replay() {
 		written += r.db.rowsWritten() - before
 
 		var result struct {
-			Streams map[string]listener.Tally `json:"streams"`
+			Streams map[string]ledger.Tally `json:"streams"`
 		}
 		check(json.Unmarshal(output, &result))
 		require(result.Streams["default"].Duplicate == int64(h.ops), "the replay did not recognise %d operations: %s", h.ops, output)

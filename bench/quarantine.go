@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
@@ -72,7 +73,7 @@ func (r *rig) requirePage(d *daemon, path, where string) {
 		d.get(path, &listing)
 		query := `select id from tidemark.event_quarantine where ` + where + ` order by id limit 100`
 		want := must(pgx.CollectRows(must(r.db.pool.Query(r.ctx, query)), pgx.RowTo[int64]))
-		got := quarantine.IDs(listing.Entries)
+		got := worklist.IDs(listing.Entries)
 		if slices.Equal(got, want) {
 			return
 		}

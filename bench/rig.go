@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/embedded"
+	"github.com/tidemark/tidemark/internal/app/embedded"
 )
 
 // rig is what the scenarios share.

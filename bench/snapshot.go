@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/internal/store/lease"
 )
 
 const ledgerInterval = 5 * time.Second

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 // The kernel does not let PID 1 die by its own SIGABRT.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 func TestImage(t *testing.T) {

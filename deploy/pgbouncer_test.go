@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 func TestBehindPgBouncer(t *testing.T) {

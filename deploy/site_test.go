@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 // The scripts in .ci build the first three from this machine's own packages.

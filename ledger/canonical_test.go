@@ -13,10 +13,11 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/ledger"
 )
 
-func canonical(text string) (string, error) {
+func canonicalForm(text string) (string, error) {
 	e, err := ledger.NewEvent("1", 1, "t", []byte(text))
 	return string(e.Payload), err
 }
@@ -33,7 +34,7 @@ func TestGoldenCanonicalForms(t *testing.T) {
 		`[1e80,1e81,12.5e99,1e-81,1e-82,1e9999]`:               "[1" + strings.Repeat("0", 80) + ",1e81,1.25e100,0." + strings.Repeat("0", 80) + "1,1e-82,1e9999]",
 		"1" + strings.Repeat("0", 81):                          "1e81",
 	} {
-		if got, err := canonical(given); got != want || err != nil {
+		if got, err := canonicalForm(given); got != want || err != nil {
 			t.Errorf("%s\n got %s, %v\nwant %s", given, got, err, want)
 		}
 	}
@@ -61,12 +62,12 @@ func TestWhatHasNoCanonicalForm(t *testing.T) {
 		``:                      "not JSON",
 		`1 2`:                   "more than one",
 	} {
-		_, err := canonical(given)
+		_, err := canonicalForm(given)
 		if !errors.As(err, new(*ledger.InvalidError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want an invalid error that says %q", given, err, want)
 		}
 	}
-	if _, err := canonical(nested(64)); err != nil {
+	if _, err := canonicalForm(nested(64)); err != nil {
 		t.Errorf("64 levels: %v", err)
 	}
 }
@@ -211,10 +212,10 @@ func FuzzCanonicalForm(f *testing.F) {
 			t.Fatalf("Postgres cannot hold %q", e.Payload)
 		}
 		given := meaning(t, text, func(s string) string { return s })
-		if kept := meaning(t, e.Payload, func(s string) string { return string(ledger.Unescape(s)) }); !reflect.DeepEqual(given, kept) {
+		if kept := meaning(t, e.Payload, func(s string) string { return string(canonical.Unescape(s)) }); !reflect.DeepEqual(given, kept) {
 			t.Fatalf("%q became %q", text, e.Payload)
 		}
-		again, err := new(ledger.Parser).ParseStored(e.Payload)
+		again, err := new(canonical.Parser).ParseStored(e.Payload)
 		if err != nil || !bytes.Equal(again.Append(nil), e.Payload) {
 			t.Fatalf("%q does not read back as itself: %v", e.Payload, err)
 		}
@@ -226,8 +227,8 @@ func FuzzEscape(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		text := ledger.Escape(raw)
-		if !utf8.ValidString(text) || strings.Contains(text, "\x00") || !bytes.Equal(ledger.Unescape(text), raw) {
+		text := canonical.Escape(raw)
+		if !utf8.ValidString(text) || strings.Contains(text, "\x00") || !bytes.Equal(canonical.Unescape(text), raw) {
 			t.Fatalf("%q became %q", raw, text)
 		}
 		if !strings.ContainsAny(string(raw), "\x00\ufffd") && text != string(raw) {

@@ -4,7 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/tidemark/tidemark/internal/chain"
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/store"
 )
+
+// DefaultSchema is the Postgres schema that holds Tidemark's tables, unless another is configured.
+const DefaultSchema = "tidemark"
+
+// Tx is a transaction of the caller's, with the schema that holds Tidemark's tables.
+type Tx struct{ tx postgres.Tx }
+
+// InTx prepares a transaction for [Claim]. The caller still commits it or rolls it back.
+func InTx(tx pgx.Tx, schema string) Tx { return Tx{postgres.InTx(tx, schema)} }
 
 // Claim takes one event into a stream of the caller's own, inside the caller's
 // transaction, and creates the stream if need be. Paging tokens must be
@@ -18,24 +34,39 @@ func Claim(ctx context.Context, tx Tx, stream string, e Event) (Outcome, error) 
 	if e.OperationID == "" || e.PagingToken <= 0 {
 		return "", errors.New("an event needs an operation id and a positive paging token")
 	}
-	if err := CreateStream(ctx, tx.DB, stream, ClaimedStream); err != nil {
+	if err := store.CreateStream(ctx, tx.tx.DB, stream, string(ClaimedStream)); err != nil {
 		return "", err
 	}
-	b, err := Open(ctx, tx, stream, nil)
+	locked, err := store.Lock(ctx, tx.tx, stream, nil, pgtype.TID{})
 	if err != nil {
 		return "", err
 	}
-	if b.Cursor.Kind != ClaimedStream {
-		return "", fmt.Errorf("stream %q belongs to a listener, whose projections a claim would bypass; use a name of your own", stream)
+	if StreamKind(locked.Cursor.Kind) != ClaimedStream {
+		return "", fmt.Errorf("stream %q belongs to a listener, whose projections a claim would bypass; "+
+			"use a name of your own", stream)
 	}
 
-	verdicts, err := b.Judge(ctx, []*Event{&e}, false)
+	rows := []store.Row{{
+		OperationID: e.OperationID, PagingToken: e.PagingToken, Type: e.Type, SchemaVersion: e.SchemaVersion,
+		ContractID: e.ContractID, Payload: e.Payload, Fingerprint: e.Fingerprint,
+	}}
+	found, err := locked.LookUp(ctx, rows)
 	if err != nil {
 		return "", err
 	}
-	switch verdict := verdicts[0]; {
+	d := Deduplicator{InOrder: true, Cursor: locked.Cursor.Token, PrunedThrough: locked.Cursor.PrunedToken}
+	if first, isStored := found[e.OperationID]; isStored {
+		d.Stored = map[string]Event{e.OperationID: {Fingerprint: first.Fingerprint, Payload: first.Payload}}
+	}
+	switch verdict, err := d.Check(&e); {
+	case err != nil:
+		return "", err
 	case verdict.Refusal != nil:
-		if err := b.Reject(ctx, []Refused{{&e, verdict.Refusal}}); err != nil {
+		err := locked.Reject(ctx, []store.Rejection{{
+			OperationID: e.OperationID, Code: string(verdict.Refusal.Code()), Detail: verdict.Refusal.Error(),
+			Fingerprint: e.Fingerprint, Payload: e.Payload,
+		}})
+		if err != nil {
 			return "", err
 		}
 		return Rejected, verdict.Refusal
@@ -43,11 +74,12 @@ func Claim(ctx context.Context, tx Tx, stream string, e Event) (Outcome, error) 
 		return verdict.Outcome, nil
 	}
 
-	b.Cursor.Advance(Position{Token: e.PagingToken})
-	if err := b.Insert(ctx, []Row{b.Append(&e)}); err != nil {
+	locked.Cursor.Advance(chain.Bookmark{Token: e.PagingToken})
+	locked.AppendToFeed(&rows[0])
+	if err := locked.Insert(ctx, rows); err != nil {
 		return "", err
 	}
-	if err := b.Save(ctx, nil); err != nil {
+	if err := locked.Save(ctx, nil); err != nil {
 		return "", err
 	}
 	return Applied, nil

@@ -9,15 +9,18 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/query"
+	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/ledger"
 )
 
 // claim commits whatever the outcome, as a caller that keeps rejections would.
-func claim(t *testing.T, db ledger.Pool, stream string, token int64, body string) (outcome ledger.Outcome, refusal error) {
+func claim(t *testing.T, db postgres.Pool, stream string, token int64, body string) (outcome ledger.Outcome, refusal error) {
 	e, err := ledger.NewEvent(fmt.Sprint(token), token, "test", []byte(body))
 	if err == nil {
-		err = db.Transact(t.Context(), func(tx ledger.Tx) error {
-			outcome, refusal = ledger.Claim(t.Context(), tx, stream, e)
+		err = db.Transact(t.Context(), func(tx postgres.Tx) error {
+			outcome, refusal = ledger.Claim(t.Context(), ledger.InTx(tx.Pgx, tx.Schema()), stream, e)
 			return nil
 		})
 	}
@@ -54,12 +57,12 @@ func TestClaimGivesEachOutcome(t *testing.T) {
 		t.Errorf("got %v, want a stale error", err)
 	}
 
-	rejections, err := ledger.Rejections(t.Context(), db.DB, ledger.RejectionQuery{})
+	rejections, err := query.Rejections(t.Context(), db.DB, ledger.RejectionQuery{})
 	must(t, err)
 	if len(rejections) != 2 || rejections[0].Code != ledger.CodeStale || rejections[1].Count != 2 || rejections[1].Differences[0].Path != "amount" {
 		t.Errorf("rejections: %+v", rejections)
 	}
-	if cursor, err := ledger.ReadCursor(t.Context(), db.DB, "a"); cursor.Token != 100 || cursor.FeedPosition != 2 {
+	if cursor, err := store.ReadCursor(t.Context(), db.DB, "a"); cursor.Token != 100 || cursor.FeedPosition != 2 {
 		t.Errorf("cursor: %+v, %v", cursor, err)
 	}
 }
@@ -69,8 +72,8 @@ func TestClaimVanishesWithTheCallersTransaction(t *testing.T) {
 	e, err := ledger.NewEvent("1", 1, "test", []byte(`{}`))
 	must(t, err)
 	failure := errors.New("the caller's own write failed")
-	if err := db.Transact(t.Context(), func(tx ledger.Tx) error {
-		_, err := ledger.Claim(t.Context(), tx, "a", e)
+	if err := db.Transact(t.Context(), func(tx postgres.Tx) error {
+		_, err := ledger.Claim(t.Context(), ledger.InTx(tx.Pgx, tx.Schema()), "a", e)
 		return errors.Join(err, failure)
 	}); err.Error() != failure.Error() {
 		t.Fatal(err)
@@ -102,7 +105,7 @@ func TestConcurrentClaimsApplyOnce(t *testing.T) {
 
 func TestClaimRefusesAListenersStream(t *testing.T) {
 	db := migrated(t)
-	must(t, ledger.CreateStream(t.Context(), db.DB, "deposits", ledger.HorizonStream))
+	must(t, store.CreateStream(t.Context(), db.DB, "deposits", string(ledger.HorizonStream)))
 	if outcome, err := claim(t, db, "deposits", 1, `{}`); outcome != "" || err == nil {
 		t.Errorf("got %q, %v", outcome, err)
 	}

@@ -1,9 +1,10 @@
 package ledger
 
 import (
-	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/tidemark/tidemark/internal/fault"
 )
 
 // Code names the cause of a rejection.
@@ -55,7 +56,7 @@ func (*StaleError) Code() Code { return CodeStale }
 
 func (e *StaleError) Error() string {
 	return fmt.Sprintf("operation %q is not in the ledger, but the cursor has passed it (at %d); "+
-		"if the filter was widened or a gap accepted, admit it with `tidemark backfill`", e.OperationID, e.Cursor)
+		"if the filter was widened or a gap accepted, admit it with %s", e.OperationID, e.Cursor, fault.Backfill)
 }
 
 // InvalidError reports a delivery that is no well-formed event.
@@ -67,6 +68,3 @@ type InvalidError struct {
 func (*InvalidError) Code() Code { return CodeInvalid }
 
 func (e *InvalidError) Error() string { return e.Detail }
-
-// ErrNoStream reports a stream that has no cursor row.
-var ErrNoStream = errors.New("no such stream in the database")

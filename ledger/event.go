@@ -46,13 +46,6 @@ func (f Fingerprint) String() string { return hex.EncodeToString(f[:]) }
 // MarshalText writes the fingerprint in hex.
 func (f Fingerprint) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
-// ScanBytes lets pgx read a bytea column into the fingerprint.
-func (f *Fingerprint) ScanBytes(column []byte) error {
-	*f = Fingerprint{}
-	copy(f[:], column)
-	return nil
-}
-
 // Outcome is what became of a delivery. Its first values are also the statuses
 // of a ledger row.
 type Outcome string
@@ -66,10 +59,3 @@ const (
 	Rejected    Outcome = "rejected"
 	PassedOver  Outcome = "passed_over"
 )
-
-// UnknownType is the type of the stub that a Horizon serves for an operation
-// newer than itself.
-const UnknownType = "unknown"
-
-// Redacted stands in a pushed event where a secret was.
-const Redacted = "[REDACTED]"

@@ -3,17 +3,17 @@ package ledger_test
 import (
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
 	"github.com/tidemark/tidemark/migrations"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // migrated returns a database whose schema does not have the default name.
-func migrated(t *testing.T) ledger.Pool {
+func migrated(t *testing.T) postgres.Pool {
 	t.Helper()
-	db := ledger.OnPool(pgtest.Pool(t), "Books")
+	db := postgres.OnPool(pgtest.Pool(t), "Books")
 	_, err := migrations.Apply(t.Context(), db.Pgx, db.Schema())
 	must(t, err)
 	return db

@@ -5,9 +5,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/listener"
 )
 

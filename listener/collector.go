@@ -43,7 +43,7 @@ func (c *collector) status() ([]StreamStatus, error) {
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	c.listener.metrics.Collect(out)
+	c.listener.streams.Metrics.Collect(out)
 	statuses, err := c.status()
 	gauges{out, nil}.set("database_up", "Whether the database answered.", truth(err == nil))
 	for _, s := range statuses {
@@ -54,7 +54,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c *collector) collectStream(g gauges, s StreamStatus) {
-	g.set("stream_leader", "Whether this process leads the stream.", truth(s.Leader == c.listener.process.Holder))
+	g.set("stream_leader", "Whether this process leads the stream.", truth(s.Leader == c.listener.streams.Process.Holder))
 	if s.Kind == ledger.HorizonStream {
 		g.set("stream_unled", "Whether nobody leads the stream.", truth(s.Leader == ""))
 		g.set("stream_ready", "Whether the stream is live or catching up.", truth(s.State.Ready()))

@@ -9,10 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
-	"github.com/tidemark/tidemark/internal/wire"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/internal/test/wire"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 )
@@ -27,7 +28,7 @@ func TestEveryOperationIsAppliedOnce(t *testing.T) {
 	truth := b.Chain.Operations()
 	b.WantExactlyOnce(testbed.Stream, truth)
 	b.WantRows(`select paging_token from tidemark.horizon_cursors`, fmt.Sprint(truth[len(truth)-1].ID))
-	if tally != (listener.Tally{Applied: int64(len(truth))}) || !slices.Equal(told.tokens, tokensOf(truth)) {
+	if tally != (ledger.Tally{Applied: int64(len(truth))}) || !slices.Equal(told.tokens, tokensOf(truth)) {
 		t.Errorf("got %+v and %d calls of OnEvent for %d operations", tally, len(told.tokens), len(truth))
 	}
 	if n := b.Count(`tidemark.horizon_events where payload->'transaction'->>'memo' like '%' || chr(65533) || '%'`); n == 0 {
@@ -61,7 +62,7 @@ func TestAReplayedRangeWritesNothingAndTellsNobody(t *testing.T) {
 			other := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Dialect: dialect, Gzip: true}))
 			tally, err := b.RunTo(b.Listener(told.subscribe, reading(other)), replayAll)
 			b.Must(err)
-			if tally != (listener.Tally{Duplicate: int64(b.Chain.Count())}) || told.tokens != nil || b.Snapshot() != before {
+			if tally != (ledger.Tally{Duplicate: int64(b.Chain.Count())}) || told.tokens != nil || b.Snapshot() != before {
 				t.Errorf("got %+v and %d calls of OnEvent; rows changed: %t", tally, len(told.tokens), b.Snapshot() != before)
 			}
 		})
@@ -96,7 +97,7 @@ func TestAStaleOperationLeavesEverythingUntouched(t *testing.T) {
 	before := b.Snapshot()
 
 	b.Horizon.Set(func(o *simulator.Options) { clear(o.Edit) })
-	if tally, err := b.RunTo(b.Listener(), replayAll); tally != (listener.Tally{Duplicate: 2, Stale: 1}) {
+	if tally, err := b.RunTo(b.Listener(), replayAll); tally != (ledger.Tally{Duplicate: 2, Stale: 1}) {
 		t.Errorf("got %+v, %v", tally, err)
 	}
 	b.WantRows(`select operation_id, code from tidemark.event_rejections`, fmt.Sprintf("%d|STALE_INGESTION_EVENT", late))
@@ -119,7 +120,7 @@ func TestBadOperationsDoNotHoldUpTheirNeighbours(t *testing.T) {
 		payment.With("paging_token", `"nonsense"`),
 		payment.With("a_future_field", `"is kept"`),
 	}})
-	if tally := b.CatchUp(b.Listener()); tally != (listener.Tally{Applied: 2, Quarantined: 4, Invalid: 3}) {
+	if tally := b.CatchUp(b.Listener()); tally != (ledger.Tally{Applied: 2, Quarantined: 4, Invalid: 3}) {
 		t.Errorf("got %+v", tally)
 	}
 	b.WantRows(`select paging_token & 4095, reason from tidemark.event_quarantine order by 1`,
@@ -197,7 +198,7 @@ func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 				var told subscriber
 				tally := proxied.CatchUp(proxied.Listener(told.subscribe))
 
-				if !struck.Load() || tally != (listener.Tally{Applied: 2, Quarantined: 1, Invalid: 1}) || !slices.Equal(told.tokens, tokensOf(good)) {
+				if !struck.Load() || tally != (ledger.Tally{Applied: 2, Quarantined: 1, Invalid: 1}) || !slices.Equal(told.tokens, tokensOf(good)) {
 					t.Errorf("struck: %t; got %+v, and OnEvent for %v", struck.Load(), tally, told.tokens)
 				}
 				b.WantRows(`select (select array_agg(feed_position order by paging_token) from tidemark.horizon_events), (select count(*) from tidemark.transfers),

@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stellar/go-stellar-sdk/network"
 
+	"github.com/tidemark/tidemark/internal/streams"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -28,7 +29,7 @@ var networks = map[string]struct{ passphrase, horizon string }{
 func passphraseOf(name string) string { return cmp.Or(networks[name].passphrase, name) }
 
 // PushedStream is the name of the stream that holds pushed events.
-const PushedStream = "pushed"
+const PushedStream = streams.Pushed
 
 // Config configures a [Listener]. Zero fields take their defaults.
 type Config struct {
@@ -88,6 +89,42 @@ type Stream struct {
 	Webhooks    []Webhook
 	// Retention prunes events that were applied longer ago. Zero keeps them.
 	Retention time.Duration
+}
+
+// Endpoint is one Horizon. A key may stand in the URL's path or query, or in a header. It is sent with every request
+// and shown nowhere.
+type Endpoint struct {
+	// URL begins with http:// or https://. Redirects are not followed.
+	URL string
+	// Headers are sent with every request.
+	Headers map[string]string
+	// MaxRate caps the requests a second to this host. Zero leaves that to the host's own rate limit.
+	MaxRate float64
+}
+
+// Filter keeps an operation that passes each test that is set. Within a list, one match is enough. An operation that
+// cannot be read is always kept, and quarantined.
+type Filter struct {
+	// Types are Horizon's names of operation types, such as payment.
+	Types []string `yaml:"types"`
+	// Assets are "native" or CODE:ISSUER. One must be moved, paid with, offered, trusted, pooled or made claimable.
+	Assets []string `yaml:"assets"`
+	// Contracts are C addresses. One must be called, or send or receive an asset.
+	Contracts []string `yaml:"contracts"`
+	// WatchedAccounts asks for a party that is on the stream's watch list. See [Listener.Watch].
+	WatchedAccounts bool `yaml:"watched_accounts"`
+}
+
+// Webhook is sent each applied event at least once, in order, signed as Standard Webhooks describes.
+type Webhook struct {
+	// Name identifies the webhook's position in the feed, so a renamed one starts again.
+	Name string
+	// URL is posted to.
+	URL string
+	// Secret is whsec_ and at least 24 bytes in base64.
+	Secret string
+	// Retired forgets the webhook's position, so that pruning no longer waits for it.
+	Retired bool
 }
 
 // Push configures the stream of pushed events.

@@ -7,7 +7,7 @@ func TestThePushedStreamHasNoEndpointOnANamedNetwork(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if horizon, pushed := l.streams[0], l.streams[1]; len(horizon.hosts) != 1 || len(pushed.hosts) != 0 {
-		t.Errorf("the streams have %d and %d endpoints, want 1 and 0", len(horizon.hosts), len(pushed.hosts))
+	if horizon, pushed := l.streams.All[0], l.streams.All[1]; len(horizon.Sources) != 1 || len(pushed.Sources) != 0 {
+		t.Errorf("the streams have %d and %d endpoints, want 1 and 0", len(horizon.Sources), len(pushed.Sources))
 	}
 }

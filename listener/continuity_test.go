@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -30,7 +30,7 @@ func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
 			b.Chain.Grow(40)
 			b.Horizon.Set(c.damage)
 
-			wantError[*listener.HaltError](t, l.Run(t.Context()), c.names, "--start-cursor ledger:43 --accept-gap")
+			wantError[*listener.HaltError](t, l.Run(t.Context()), c.names, "Start ledger:43, AcceptGap")
 			b.WantExactlyOnce(testbed.Stream, between(b, 2, c.whole))
 			if s := streamStatus(b, l); s.State != listener.Halted {
 				t.Errorf("after the daemon has gone, the status is %s", s.State)

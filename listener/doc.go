@@ -17,6 +17,8 @@
 // once in a [projection.Projection]. [Config.OnEvent] is a notification after
 // the commit, and [Listener.Feed] the durable way to tell other systems.
 //
+// Where a method takes a stream's name, the empty name stands for the only stream in [Config.Streams].
+//
 // Any number of processes may run the same configuration. They share the
 // streams through Postgres and take over from one another.
 //

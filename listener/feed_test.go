@@ -14,7 +14,8 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -40,7 +41,7 @@ func TestTheFeedIsInCommitOrderWithLateReplays(t *testing.T) {
 	for after := ""; len(read) < b.Chain.Count(); {
 		if len(read) == b.Chain.Count()-1 { // the reader waits, and the replay wakes it
 			time.AfterFunc(50*time.Millisecond, func() {
-				if _, err := l.Replay(t.Context(), listener.Resolve{All: &quarantine.Filter{}, Refetch: true, By: byTester}); err != nil && t.Context().Err() == nil {
+				if _, err := l.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, Refetch: true, By: byTester}); err != nil && t.Context().Err() == nil {
 					t.Error(err)
 				}
 			})
@@ -144,7 +145,7 @@ func TestPruningKeepsWhatIsUnresolvedOrUndelivered(t *testing.T) {
 	prune(0, true, listener.Pruned{Events: 2, WaitsFor: "the feed reader books"})
 	prune(0, false, listener.Pruned{Events: 2, WaitsFor: "the feed reader books"})
 
-	if tally, err := b.RunTo(l, replayAll); tally != (listener.Tally{Duplicate: 1}) {
+	if tally, err := b.RunTo(l, replayAll); tally != (ledger.Tally{Duplicate: 1}) {
 		t.Errorf("a replay gave %+v, %v", tally, err)
 	}
 	b.WantRows(`select status from tidemark.horizon_events order by paging_token`, "quarantined", "applied")

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -70,8 +70,8 @@ func TestAnOperationThatBecomesReadableFacesTheFilter(t *testing.T) {
 	b.CatchUp(l)
 
 	b.Horizon.Set(func(o *simulator.Options) { o.Stubbed.IDs = nil })
-	done, err := l.Replay(t.Context(), listener.Resolve{All: &quarantine.Filter{}, Refetch: true, By: byTester})
-	if done.Counts[listener.Applied] != 1 || done.Counts[listener.FilteredOut] != 1 {
+	done, err := l.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, Refetch: true, By: byTester})
+	if done.Counts[quarantine.ResultApplied] != 1 || done.Counts[quarantine.ResultFilteredOut] != 1 {
 		t.Errorf("got %+v, %v", done, err)
 	}
 	b.WantRows(`select to_account from tidemark.transfers`, bob)

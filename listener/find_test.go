@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
@@ -21,7 +22,7 @@ func wantFound(
 	found, err := l.Find(b.Context(), query)
 	b.Must(err)
 	var got []ledger.Outcome
-	for _, fate := range found.Fates {
+	for _, fate := range found.Operations {
 		got = append(got, fate.Status)
 	}
 	if !slices.Equal(got, want) || found.Complete != complete || complete != (len(found.Notes) == 0) {
@@ -53,7 +54,7 @@ func TestFindFindsWhatHorizonAndTheLedgerHavePruned(t *testing.T) {
 
 	_, err := l.Prune(t.Context(), "", time.Nanosecond, byTester, false)
 	b.Must(err)
-	fate := wantFound(b, l, paid.TransactionHash, true, ledger.Applied).Fates[0]
+	fate := wantFound(b, l, paid.TransactionHash, true, ledger.Applied).Operations[0]
 	if fate.Memo != "rent" || len(fate.Transfers) != 1 || fate.Transfers[0].Amount != "2.0000000" {
 		t.Errorf("got %+v", fate)
 	}
@@ -100,9 +101,9 @@ func TestFindRefusesAMistypedAddressUnlessItIsAnID(t *testing.T) {
 	wantError[*listener.UsageError](t, err, "checksum is wrong")
 
 	for i, id := range []string{mistyped, alice, unknownHash} {
-		b.Must(ledger.OnPool(b.Pool, "tidemark").Transact(t.Context(), func(tx ledger.Tx) error {
+		b.Must(postgres.OnPool(b.Pool, "tidemark").Transact(t.Context(), func(tx postgres.Tx) error {
 			event := ledger.Event{OperationID: id, PagingToken: int64(i + 1), Type: "own", Payload: []byte(`{}`)}
-			_, err := ledger.Claim(t.Context(), tx, "own", event)
+			_, err := ledger.Claim(t.Context(), ledger.InTx(tx.Pgx, tx.Schema()), "own", event)
 			return err
 		}))
 		wantFound(b, l, id, true, ledger.Applied)

@@ -5,7 +5,8 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 )
@@ -49,7 +50,7 @@ func TestIssuersOperationsFromBeforeTheUpgradeAreNotStale(t *testing.T) {
 	watchingOnly(b, issuer)
 
 	// The payment and the later burn were passed over for another reason: the issuer was not watched.
-	if tally, err := b.RunTo(l, replayAll); tally != (listener.Tally{Duplicate: 1, Stale: 2, PassedOver: 1}) {
+	if tally, err := b.RunTo(l, replayAll); tally != (ledger.Tally{Duplicate: 1, Stale: 2, PassedOver: 1}) {
 		t.Errorf("a replay gave %+v, %v", tally, err)
 	}
 	if done, err := l.Verify(t.Context(), "", listener.Oldest, listener.Now, listener.Observer{}); done.Findings != 2 {
@@ -74,7 +75,7 @@ func TestHorizonsThatSpellAnIssuersTransferOtherwiseAgree(t *testing.T) {
 			`[{"asset_type":"credit_alphanum4","asset_code":"USD","asset_issuer":%q,"type":%q,%q:%q,"amount":"%s.0000000"}]`,
 			issuer, change.kind, change.side, bob, change.amount))
 	}
-	if tally, err := b.RunTo(l, replayAll); tally != (listener.Tally{Duplicate: 2, Conflict: 2}) {
+	if tally, err := b.RunTo(l, replayAll); tally != (ledger.Tally{Duplicate: 2, Conflict: 2}) {
 		t.Errorf("a replay gave %+v, %v", tally, err)
 	}
 	if done, err := l.Verify(t.Context(), "", listener.Oldest, listener.Now, listener.Observer{}); done.Findings != 2 {

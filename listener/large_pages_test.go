@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 func TestALargePageInALaterRangeIsReadInItsTurn(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
-	"github.com/tidemark/tidemark/internal/wire"
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/internal/test/wire"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -161,7 +161,7 @@ func TestResolvingABlockerLeavesWhatStaysHeldAlone(t *testing.T) {
 				if blocker == 3 {
 					b.WantRows(`select sum(jsonb_array_length(detail->'entries')) from tidemark.audit_log`, "3")
 				}
-				_, err = l.Discard(t.Context(), listener.Resolve{IDs: []int64{blocker}, By: byTester})
+				_, err = l.Discard(t.Context(), quarantine.Request{IDs: []int64{blocker}, By: byTester})
 				b.Must(err)
 			}
 			b.WantRows(`select count(*) from seen`, "401")
@@ -187,7 +187,7 @@ func TestAPageOfLargeEventsReadsNoMoreThanItGives(t *testing.T) {
 		}
 		return wire.Pass
 	})
-	want := ledger.PageBytes/size + 1
+	want := store.PageBytes/size + 1
 	if page, err := l.Feed(t.Context(), listener.PushedStream, "", events, 0); len(page) != want || rows.Load() != int64(want) {
 		t.Errorf("the feed gave %d events of %d rows, want %d: %v", len(page), rows.Load(), want, err)
 	}

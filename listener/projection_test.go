@@ -9,7 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -103,7 +104,7 @@ func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
 				return apply(ctx, tx, batch)
 			}
 
-			if tally := b.CatchUp(b.Listener(projecting(p))); tally != (listener.Tally{Applied: 1499, Quarantined: 1}) || tries > 35 {
+			if tally := b.CatchUp(b.Listener(projecting(p))); tally != (ledger.Tally{Applied: 1499, Quarantined: 1}) || tries > 35 {
 				t.Errorf("got %+v after %d tries", tally, tries)
 			}
 			b.WantRows(`select reason, detail like '%`+detail+`%', detail ~ 'insert into|goroutine' from tidemark.event_quarantine`, "PROJECTION_FAILED|t|f")
@@ -177,8 +178,8 @@ func TestHoldsKeepTheOrderOfEachKey(t *testing.T) {
 				b.WantRows(fmt.Sprint(`select reason, state from tidemark.event_quarantine where id = `, holds[0].BlockedBy), "PROJECTION_FAILED|pending")
 				return holds[0]
 			}
-			resolve := func(act func(context.Context, listener.Resolve) (listener.Resolved, error)) {
-				_, err := act(t.Context(), listener.Resolve{IDs: []int64{head().BlockedBy}, By: byTester})
+			resolve := func(act func(context.Context, quarantine.Request) (quarantine.Summary, error)) {
+				_, err := act(t.Context(), quarantine.Request{IDs: []int64{head().BlockedBy}, By: byTester})
 				b.Must(err)
 			}
 			resolve(l.Replay) // in vain: the holds move to its new entry
@@ -200,7 +201,7 @@ func TestTheLeaderReleasesWhatADiscardFromAShellLeft(t *testing.T) {
 	b.Chain.Close(pay(alice, bob, "2"), pay(alice, bob, "3"))
 	b.Start(b.Listener(projecting(copying(b, projection.PerKey, "check (amount <> 2)"))), listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
-	_, err := b.Listener().Discard(t.Context(), listener.Resolve{All: &quarantine.Filter{Reason: quarantine.ProjectionFailed}, By: byTester})
+	_, err := b.Listener().Discard(t.Context(), quarantine.Request{All: &quarantine.Filter{Reason: quarantine.ProjectionFailed}, By: byTester})
 	b.Must(err)
 	b.Await("the release", func() bool { return b.Count("seen") == 1 })
 }
@@ -266,10 +267,10 @@ func TestLargeEventsAreReadInShortPages(t *testing.T) {
 			`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","schemaVersion":2,"payload":{"text":"%01000000d"}}`, n, 0))
 		b.Must(err)
 	}
-	replayed, err := updated.Replay(t.Context(), listener.Resolve{All: &quarantine.Filter{}, By: byTester})
+	replayed, err := updated.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, By: byTester})
 	b.Must(err)
 	rebuilt, err := updated.Rebuild(t.Context(), listener.PushedStream, "p", byTester, nil)
-	if err != nil || replayed.Counts[listener.Applied] != events || rebuilt.Events != events || largest > 17 {
+	if err != nil || replayed.Counts[quarantine.ResultApplied] != events || rebuilt.Events != events || largest > 17 {
 		t.Errorf("replayed %+v, rebuilt %+v, %v, with up to %d events at once", replayed, rebuilt, err, largest)
 	}
 }

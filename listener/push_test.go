@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
@@ -101,14 +102,14 @@ func TestAFloodOfInvalidPushesIsBoundedAndPushesOutNothingElse(t *testing.T) {
 	wantPushed(b, l, ledger.Rejected, envelopeOf(0, `"payload":{"other":1}`))
 
 	flood := make([][]byte, 1000)
-	for sent := 0; sent <= ledger.MaxPushedRejections; sent += len(flood) {
+	for sent := 0; sent <= store.MaxPushedRejections; sent += len(flood) {
 		for i := range flood {
 			flood[i] = envelopeOf(sent+i, `"payload":null`)
 		}
 		_, err := l.Push(t.Context(), flood...)
 		b.Must(err)
 	}
-	wantPushed(b, l, ledger.Rejected, envelopeOf(1, fmt.Sprintf(`"payload":"%*s"`, ledger.MaxPushedRejectedPayload, "")))
+	wantPushed(b, l, ledger.Rejected, envelopeOf(1, fmt.Sprintf(`"payload":"%*s"`, store.MaxPushedRejectedPayload, "")))
 	b.WantRows(`select stream_name, code, count(*), max(length(payload::text)) < 2000 from tidemark.event_rejections group by 1, 2 order by 1, 2`,
-		"default|INVALID_EVENT|1|t", "pushed|EVENT_ID_CONFLICT|1|t", fmt.Sprint("pushed|INVALID_EVENT|", ledger.MaxPushedRejections, "|t"))
+		"default|INVALID_EVENT|1|t", "pushed|EVENT_ID_CONFLICT|1|t", fmt.Sprint("pushed|INVALID_EVENT|", store.MaxPushedRejections, "|t"))
 }

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/store/worklist"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -21,7 +23,7 @@ func limitingQuarantine(limits quarantine.Limits) func(*listener.Config) {
 	return func(c *listener.Config) { c.Quarantine = limits }
 }
 
-func wantResolutions(t *testing.T, done listener.Resolved, want string) {
+func wantResolutions(t *testing.T, done quarantine.Summary, want string) {
 	t.Helper()
 	if got := fmt.Sprint(done.Counts); got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -39,7 +41,7 @@ func TestEvictionThenAFullReplayMissesNothing(t *testing.T) {
 	}
 	listing, err := l.Quarantine(t.Context(), quarantine.Filter{}, 0, 100)
 	b.Must(err)
-	if ids := quarantine.IDs(listing.Entries); !slices.Equal(ids, []int64{8, 9, 10}) || listing.Counts[quarantine.Evicted] != 7 {
+	if ids := worklist.IDs(listing.Entries); !slices.Equal(ids, []int64{8, 9, 10}) || listing.Counts[quarantine.Evicted] != 7 {
 		t.Errorf("the work list is %v, with the counts %v", ids, listing.Counts)
 	}
 	b.WantRows(`select detail->>'evicted' from tidemark.audit_log where action = 'quarantine.evict' order by id`, "2", "5")
@@ -66,7 +68,7 @@ func TestABulkReplayGoesThroughSeveralBatchesAndHeedsItsFilter(t *testing.T) {
 	wantResolutions(t, replayEverything(b, l), "map[re-quarantined:2101]") // none is met a second time
 
 	done, err := redeployed(b, knowingVersions(1, 2)).Replay(t.Context(),
-		listener.Resolve{All: &quarantine.Filter{Reason: quarantine.UnknownSchemaVersion}, By: byTester})
+		quarantine.Request{All: &quarantine.Filter{Reason: quarantine.UnknownSchemaVersion}, By: byTester})
 	b.Must(err)
 	wantResolutions(t, done, "map[applied:2100]")
 	b.WantRows(`select reason, attempts from tidemark.event_quarantine where resolved_at is null`, "UNKNOWN_OPERATION_TYPE|1")
@@ -82,7 +84,7 @@ func TestADryRunSaysWhatWouldHappenAndKeepsNothing(t *testing.T) {
 	b.CatchUp(l)
 	before, audited := b.Snapshot(), b.Count(`tidemark.audit_log`)
 
-	dry := listener.Resolve{All: &quarantine.Filter{}, DryRun: true}
+	dry := quarantine.Request{All: &quarantine.Filter{}, DryRun: true}
 	replayed, err := l.Replay(t.Context(), dry)
 	b.Must(err)
 	wantResolutions(t, replayed, "map[applied:2 re-quarantined:1]")
@@ -113,7 +115,7 @@ func TestRefetchReplacesAStubAndIsAudited(t *testing.T) {
 	stub := b.Rows(`select encode(fingerprint, 'hex') from tidemark.horizon_events`)
 	refetch := func(dryRun bool, want string) {
 		t.Helper()
-		done, err := l.Replay(t.Context(), listener.Resolve{All: &quarantine.Filter{}, By: byTester, Refetch: true, DryRun: dryRun})
+		done, err := l.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, By: byTester, Refetch: true, DryRun: dryRun})
 		b.Must(err)
 		wantResolutions(t, done, want)
 	}
@@ -126,7 +128,7 @@ func TestRefetchReplacesAStubAndIsAudited(t *testing.T) {
 
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 	b.WantRows(`select detail#>>'{operations,0,oldFingerprint}' from tidemark.audit_log where action = 'quarantine.refetch'`, stub...)
-	if tally, err := b.RunTo(l, listener.RunOptions{Start: listener.Oldest}); err != nil || tally != (listener.Tally{Duplicate: 1}) {
+	if tally, err := b.RunTo(l, listener.RunOptions{Start: listener.Oldest}); err != nil || tally != (ledger.Tally{Duplicate: 1}) {
 		t.Errorf("reading it again gave %+v, %v", tally, err)
 	}
 }
@@ -135,7 +137,7 @@ func TestOnlyResolvedEntriesAreClearedAfterTheirRetention(t *testing.T) {
 	b := newBed(t, 0)
 	closeNewerPayments(b, 4)
 	l := redeployed(b, limitingQuarantine(quarantine.Limits{Capacity: 3, Retention: time.Hour}))
-	_, err := l.Discard(t.Context(), listener.Resolve{IDs: []int64{2, 3}, By: byTester})
+	_, err := l.Discard(t.Context(), quarantine.Request{IDs: []int64{2, 3}, By: byTester})
 	b.Must(err)
 	b.Exec(`update tidemark.event_quarantine set created_at = now() - interval '1 year'`)
 	b.Exec(`update tidemark.event_quarantine set resolved_at = now() - interval '61 minutes' where id = 2`)

@@ -3,51 +3,69 @@ package listener
 import (
 	"context"
 	"math"
-	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/feed"
+	"github.com/tidemark/tidemark/internal/query"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/audit"
 	"github.com/tidemark/tidemark/ledger"
 )
+
+// FeedEvent is an applied event with its place in the feed.
+type FeedEvent struct {
+	Stream string `json:"stream"`
+	// ResumeToken stands for this event and all before it. Give it to [Listener.Feed] to go on.
+	ResumeToken string `json:"resumeToken"`
+	// Position counts the stream's applied events in commit order, from 1 and without gaps.
+	Position      int64          `json:"position"`
+	OperationID   string         `json:"operationId"`
+	PagingToken   int64          `json:"pagingToken,string"` // for a pushed event, its sequence
+	Type          string         `json:"type"`
+	SchemaVersion int64          `json:"schemaVersion"`
+	Payload       jsontext.Value `json:"payload"` // in canonical form
+}
 
 // Feed returns up to limit of a stream's applied events, in commit order, after
 // the one whose ResumeToken is given, or from the oldest for the empty token. If
 // there are none it waits for some, at most for wait. A token that no longer
 // names its event is refused with a [*PositionError].
 func (l *Listener) Feed(ctx context.Context, stream, after string, limit int, wait time.Duration) ([]FeedEvent, error) {
-	s, err := l.storedStream(stream)
+	s, err := l.streams.Any(stream)
 	if err != nil {
-		return nil, err
+		return nil, exported(err)
 	}
-	return feed.Read(ctx, l.db.DB, s.Name, after, limit, wait)
+	events, err := feed.Read(ctx, l.db, s.Name, after, limit, wait)
+	return convertAll(events, func(e feed.Event) FeedEvent { return FeedEvent(e) }), exported(err)
 }
 
 // History returns up to limit of a contract's applied pushed events in order of
 // sequence, after the given one, or from the first for nil. Large events end the
-// page early, at [ledger.PageBytes].
+// page early, at 16 MiB.
 func (l *Listener) History(ctx context.Context, contractID string, after *ledger.Event, limit int) ([]ledger.Record, error) {
-	page := ledger.Page{AfterToken: -1, Through: math.MaxInt64, Limit: limit}
+	page := store.Page{AfterToken: -1, Through: math.MaxInt64, Limit: limit}
 	if after != nil {
-		page = page.Next(after)
+		page.AfterToken, page.AfterID = after.PagingToken, after.OperationID
 	}
-	return ledger.History(ctx, l.db.DB, PushedStream, contractID, page)
+	rows, err := store.History(ctx, l.db, PushedStream, contractID, page)
+	return convertAll(rows, commit.RecordOf), err
 }
 
 // Rejections lists rejected deliveries, newest first.
 func (l *Listener) Rejections(ctx context.Context, q ledger.RejectionQuery) ([]ledger.Rejection, error) {
-	if codes := []ledger.Code{ledger.CodeConflict, ledger.CodeStale, ledger.CodeInvalid}; q.Code != "" && !slices.Contains(codes, q.Code) {
-		return nil, fault.Usage("code: takes one of %v", codes)
-	}
-	return ledger.Rejections(ctx, l.db.DB, q)
+	rejections, err := query.Rejections(ctx, l.db, q)
+	return rejections, exported(err)
 }
 
 // AuditLog lists what operators and Tidemark itself have done, newest first.
 func (l *Listener) AuditLog(ctx context.Context, q ledger.AuditQuery) ([]ledger.AuditEntry, error) {
-	return ledger.AuditLog(ctx, l.db.DB, q)
+	return audit.List(ctx, l.db, q)
 }
 
 // Audit adds a row to the audit log, for something that the caller did.
 func (l *Listener) Audit(ctx context.Context, stream, action string, by ledger.Intent, detail map[string]string) error {
-	return ledger.Audit(ctx, l.db.DB, stream, action, by, detail)
+	return audit.Record(ctx, l.db, stream, action, by, detail)
 }

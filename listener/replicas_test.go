@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/testbed"
-	"github.com/tidemark/tidemark/internal/wire"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/internal/test/wire"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 )

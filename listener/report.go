@@ -1,8 +1,11 @@
 package listener
 
 import (
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"context"
+	"errors"
+
+	"github.com/tidemark/tidemark/internal/runner"
+	"github.com/tidemark/tidemark/ledger"
 )
 
 // State is what a stream is doing.
@@ -23,7 +26,7 @@ const (
 )
 
 // Ready reports whether the state is a healthy one.
-func (s State) Ready() bool { return s == Live || s == CatchingUp || s == Standby }
+func (s State) Ready() bool { return runner.State(s).Ready() }
 
 // Report is what the process that runs a stream knows of it.
 type Report struct {
@@ -36,13 +39,36 @@ type Report struct {
 	Tip     uint32 `json:"tipLedger,omitzero"`
 	Target  uint32 `json:"targetLedger,omitzero"` // the tip, or the end of the run
 
-	Rate        float64 `json:"operationsPerSecond"`
-	SecondsLeft float64 `json:"secondsLeft,omitzero"` // -1 if it is not gaining
-	LimitedBy   string  `json:"limitedBy,omitzero"`   // rate limit, postgres or horizon
-	Outcomes    Tally   `json:"outcomes"`             // since the run began
+	Rate        float64      `json:"operationsPerSecond"`
+	SecondsLeft float64      `json:"secondsLeft,omitzero"` // -1 if it is not gaining
+	LimitedBy   string       `json:"limitedBy,omitzero"`   // rate limit, postgres or horizon
+	Outcomes    ledger.Tally `json:"outcomes"`             // since the run began
 }
 
-func (r Report) encode() jsontext.Value {
-	encoded, _ := json.Marshal(r) // fails only for text that is not UTF-8, which is escaped
-	return encoded
+// Reports returns what this process knows of the streams that it is running, by name.
+func (l *Listener) Reports() map[string]Report {
+	reports := map[string]Report{}
+	for name, r := range l.runner.Reports() {
+		reports[name] = Report{
+			State: State(r.State), Problem: r.Problem, Endpoint: r.Endpoint,
+			From: r.From, Reached: r.Reached, Tip: r.Tip, Target: r.Target,
+			Rate: r.Rate, SecondsLeft: r.SecondsLeft, LimitedBy: r.LimitedBy, Outcomes: r.Outcomes,
+		}
+	}
+	return reports
+}
+
+// Alive reports whether the loop that supervises the streams is going round. An outage of Postgres or Horizon does not
+// stop it, and a restart would not cure one.
+func (l *Listener) Alive() bool { return l.runner.Alive() }
+
+// Ready returns nil if the database answers and each running stream is healthy, and otherwise what is wrong, with an
+// [*UnreadyError] for each stream.
+func (l *Listener) Ready(ctx context.Context) error {
+	unready, err := l.runner.Ready(ctx)
+	problems := []error{err}
+	for _, s := range unready {
+		problems = append(problems, &UnreadyError{Stream: s.Stream, State: State(s.State), Problem: s.Problem})
+	}
+	return errors.Join(problems...)
 }

@@ -5,7 +5,8 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -53,7 +54,7 @@ func TestAReplayReachesNoFurtherBackThanTheStreamsStart(t *testing.T) {
 	wantError[*listener.UsageError](t, err, "backfill")
 
 	tally, err := b.RunTo(b.Listener(), replayAll)
-	if want := (listener.Tally{Duplicate: int64(len(between(b, 20, 30))), Applied: int64(len(between(b, 31, 41)))}); tally != want {
+	if want := (ledger.Tally{Duplicate: int64(len(between(b, 20, 30))), Applied: int64(len(between(b, 31, 41)))}); tally != want {
 		t.Errorf("got %+v, %v, want %+v", tally, err, want)
 	}
 }
@@ -71,7 +72,7 @@ func TestAStartAheadOfTheCursorNeedsAnAcceptedGap(t *testing.T) {
 	b.Chain.Close(pay(alice, bob, "4")) // ledger 6
 	ahead := listener.RunOptions{Start: listener.AtLedger(6)}
 	_, err = b.RunTo(b.Listener(), ahead)
-	wantError[*listener.HaltError](t, err, "--accept-gap")
+	wantError[*listener.HaltError](t, err, "AcceptGap")
 	b.WantRows(`select amount::int from tidemark.transfers order by 1`, "1", "2")
 
 	ahead.AcceptGap, ahead.Reason = true, "not needed"

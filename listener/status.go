@@ -8,7 +8,9 @@ import (
 
 	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/feed"
-	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/lease"
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -44,6 +46,20 @@ type StreamStatus struct {
 	Upgrading bool `json:"upgrading,omitzero"`
 }
 
+// FeedReader is a webhook, or another reader of the feed that pruning waits for.
+type FeedReader struct {
+	Name    string `json:"name"`
+	Backlog int64  `json:"backlog"`          // events that it has yet to be given
+	Problem string `json:"problem,omitzero"` // why a webhook's last delivery failed
+}
+
+// Narrowing is a change of a stream's definition that made it keep less.
+type Narrowing struct {
+	Ledger uint32    `json:"ledger"` // the first that was read under the narrower definition
+	At     time.Time `json:"at"`
+	Detail string    `json:"detail"` // what is no longer kept
+}
+
 // Unresolved is the number of events that wait in quarantine.
 func (s *StreamStatus) Unresolved() (entries int64) {
 	for _, state := range quarantine.Unresolved {
@@ -55,7 +71,7 @@ func (s *StreamStatus) Unresolved() (entries int64) {
 // Status describes every stream in the database, and those that a process is
 // about to begin. Any process can ask, and it reads no table that grows.
 func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
-	cursors, err := ledger.ReadCursors(ctx, l.db.DB)
+	cursors, err := store.ReadCursors(ctx, l.db)
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +82,11 @@ func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 	}
 	var leases map[string]lease.Lease
 	if !onStandby {
-		if leases, err = lease.All(ctx, l.db.DB); err != nil {
+		if leases, err = lease.All(ctx, l.db); err != nil {
 			return nil, err
 		}
 	}
-	counts, err := quarantine.Counts(ctx, l.db.DB)
+	counts, err := worklist.Counts(ctx, l.db)
 	if err != nil {
 		return nil, err
 	}
@@ -89,15 +105,15 @@ func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 	}
 	for name, unborn := range leases {
 		if unborn.Holder != "" {
-			statuses = append(statuses, summarise(ledger.Cursor{Stream: name, Kind: ledger.HorizonStream}, unborn, nil))
+			statuses = append(statuses, summarise(store.Cursor{Stream: name, Kind: string(ledger.HorizonStream)}, unborn, nil))
 		}
 	}
 	return statuses, nil
 }
 
-func summarise(c ledger.Cursor, held lease.Lease, counts []quarantine.Count) StreamStatus {
+func summarise(c store.Cursor, held lease.Lease, counts []worklist.Count) StreamStatus {
 	s := StreamStatus{
-		Name: c.Stream, Kind: c.Kind, Network: c.Network, Cursor: c.Token, Ledger: c.Ledger, LedgerClosedAt: c.LedgerClosedAt,
+		Name: c.Stream, Kind: ledger.StreamKind(c.Kind), Network: c.Network, Cursor: c.Token, Ledger: c.Ledger, LedgerClosedAt: c.LedgerClosedAt,
 		Applied: c.FeedPosition, Pruned: c.PrunedPosition, Upgrading: c.RepairDue,
 		Quarantine: map[quarantine.State]int64{},
 	}
@@ -127,7 +143,7 @@ func summarise(c ledger.Cursor, held lease.Lease, counts []quarantine.Count) Str
 }
 
 func (l *Listener) addDetails(ctx context.Context, s *StreamStatus) error {
-	db := l.db.DB
+	db := l.db
 	definition, err := commit.ReadDefinition(ctx, db, s.Name)
 	if err != nil {
 		return err
@@ -137,25 +153,30 @@ func (l *Listener) addDetails(ctx context.Context, s *StreamStatus) error {
 			s.Projections = append(s.Projections, p.Name)
 		}
 	}
-	if s.RebuildsDue, err = commit.RebuildsDue(ctx, db, s.Name); err != nil {
+	if s.RebuildsDue, err = store.RebuildsDue(ctx, db, s.Name); err != nil {
 		return err
 	}
 	if s.Unresolved() > 0 {
-		if s.OldestUnresolved, err = quarantine.Oldest(ctx, db, s.Name); err != nil {
+		if s.OldestUnresolved, err = worklist.Oldest(ctx, db, s.Name); err != nil {
 			return err
 		}
 	}
 	if s.Held > 0 {
-		if s.Holds, err = quarantine.Holds(ctx, db, s.Name, 10); err != nil {
+		if s.Holds, err = worklist.Holds(ctx, db, s.Name, 10); err != nil {
 			return err
 		}
 	}
-	if s.Gaps, err = ledger.Gaps(ctx, db, s.Name); err != nil {
+	gaps, err := store.Gaps(ctx, db, s.Name)
+	if err != nil {
 		return err
 	}
-	if s.Narrowings, err = commit.Narrowings(ctx, db, s.Name); err != nil {
+	s.Gaps = convertAll(gaps, func(g store.Gap) ledger.Gap { return ledger.Gap(g) })
+	narrowings, err := commit.Narrowings(ctx, db, s.Name)
+	if err != nil {
 		return err
 	}
-	s.Readers, err = feed.Readers(ctx, db, s.Name)
+	s.Narrowings = convertAll(narrowings, func(n commit.Narrowing) Narrowing { return Narrowing(n) })
+	readers, err := feed.Readers(ctx, db, s.Name)
+	s.Readers = convertAll(readers, func(r feed.Reader) FeedReader { return FeedReader(r) })
 	return err
 }

@@ -16,9 +16,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
 )
 
 func TestABoundedRunThatIsStoppedFails(t *testing.T) {
@@ -285,7 +286,7 @@ func TestATokenStandsForTheHistoryBeforeIt(t *testing.T) {
 		l := b.Listener()
 		b.CatchUp(l)
 		b.Horizon.Set(func(o *simulator.Options) { o.Stubbed.IDs = nil })
-		_, err := l.Replay(t.Context(), listener.Resolve{IDs: []int64{entry}, Refetch: true, By: byTester})
+		_, err := l.Replay(t.Context(), quarantine.Request{IDs: []int64{entry}, Refetch: true, By: byTester})
 		b.Must(err)
 		b.Chain.Close(pay(alice, bob, "3"))
 		b.CatchUp(l)

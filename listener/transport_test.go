@@ -11,11 +11,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
-	"github.com/tidemark/tidemark/internal/wire"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/internal/test/wire"
 	"github.com/tidemark/tidemark/listener"
 )
 

@@ -10,6 +10,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/strkey"
 
+	"github.com/tidemark/tidemark/internal/feed"
+	"github.com/tidemark/tidemark/internal/filter"
+	"github.com/tidemark/tidemark/internal/operation"
 	"github.com/tidemark/tidemark/internal/push"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -75,7 +78,7 @@ func (s Stream) validate() error {
 	if err := validateNetwork(s.Network); err != nil {
 		return err
 	}
-	if err := s.Filter.Validate(); err != nil {
+	if err := filter.Filter(s.Filter).Validate(); err != nil {
 		return fmt.Errorf("filter.%w", err)
 	}
 	if err := each("contracts", s.Contracts, func(c quarantine.Contract) string { return c.ID }, s.validateContract); err != nil {
@@ -88,7 +91,7 @@ func (s Stream) validate() error {
 		if !plainName.MatchString(w.Name) {
 			return errors.New("name: " + takesName)
 		}
-		return w.Validate()
+		return feed.Webhook(w).Validate()
 	})
 }
 
@@ -129,7 +132,7 @@ func validateProjection(p projection.Projection) error {
 }
 
 func (s Stream) validateContract(c quarantine.Contract) error {
-	if err := c.Validate(projection.ArgTypes[:]); err != nil {
+	if err := c.Validate(operation.ArgTypes[:]); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(s.Projections, func(p projection.Projection) bool { return p.Name == "bonds" && !p.Retired }) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
@@ -59,7 +59,7 @@ func TestFindSaysWhatBecameOfOperations(t *testing.T) {
 	} {
 		found, err := l.Find(t.Context(), query)
 		var got []ledger.Outcome
-		for _, fate := range found.Fates {
+		for _, fate := range found.Operations {
 			if got = append(got, fate.Status); fate.Stream != testbed.Stream {
 				t.Errorf("%+v", fate)
 			}

@@ -10,7 +10,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/store/worklist"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -65,9 +67,9 @@ func redeployed(b *testbed.Bed, changes ...func(*listener.Config)) *listener.Lis
 	return l
 }
 
-func replayEverything(b *testbed.Bed, l *listener.Listener) listener.Resolved {
+func replayEverything(b *testbed.Bed, l *listener.Listener) quarantine.Summary {
 	b.Helper()
-	done, err := l.Replay(b.Context(), listener.Resolve{All: &quarantine.Filter{}, By: byTester})
+	done, err := l.Replay(b.Context(), quarantine.Request{All: &quarantine.Filter{}, By: byTester})
 	b.Must(err)
 	return done
 }
@@ -83,7 +85,7 @@ func TestOnePageMayHoldEveryClassOfVersion(t *testing.T) {
 		ops = append(ops, simulator.Payment(bob, simulator.Native, fmt.Sprint(i+1)).With("schemaVersion", version))
 	}
 	closeEach(b, append(ops, ops[0].With("schema_version", "2"))...)
-	if tally := b.CatchUp(b.Listener(knowingVersions(1, 3))); tally != (listener.Tally{Applied: 4, Quarantined: 1, Invalid: 8}) {
+	if tally := b.CatchUp(b.Listener(knowingVersions(1, 3))); tally != (ledger.Tally{Applied: 4, Quarantined: 1, Invalid: 8}) {
 		t.Errorf("got %+v", tally)
 	}
 	b.WantRows(`select schema_version, status from tidemark.horizon_events order by paging_token`,
@@ -170,7 +172,7 @@ func TestChainPositionDecidesAnIdentityWhateverTheOrderOfReplay(t *testing.T) {
 
 			l := redeployed(b, declaringBonds(bondV1, bondV2))
 			for _, id := range order {
-				_, err := l.Replay(t.Context(), listener.Resolve{IDs: []int64{id}, By: byTester})
+				_, err := l.Replay(t.Context(), quarantine.Request{IDs: []int64{id}, By: byTester})
 				b.Must(err)
 			}
 			b.WantRows(`select bonded_amount, bond_duration, extract(epoch from bond_start)::bigint from tidemark.identities`,
@@ -225,10 +227,10 @@ func growVersionedChain(b *testbed.Bed, random *rand.Rand) {
 func replayAtRandom(b *testbed.Bed, l *listener.Listener, random *rand.Rand, share float64) {
 	listing, err := l.Quarantine(b.Context(), quarantine.Filter{States: quarantine.Unresolved}, 0, 1000)
 	b.Must(err)
-	ids := quarantine.IDs(listing.Entries)
+	ids := worklist.IDs(listing.Entries)
 	random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 	for group := range slices.Chunk(ids[:int(share*float64(len(ids)))], 1+random.IntN(4)) {
-		_, err := l.Replay(b.Context(), listener.Resolve{IDs: group, By: byTester, Force: true})
+		_, err := l.Replay(b.Context(), quarantine.Request{IDs: group, By: byTester, Force: true})
 		b.Must(err)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/internal/fault"
 )
 
 // VersionError reports a database whose schema is not this build's.
@@ -20,10 +22,10 @@ func (e *VersionError) Error() string {
 			"upgrade Tidemark", e.Schema, e.Database, e.Binary)
 	case e.Database == 0:
 		return fmt.Sprintf("the database has no Tidemark tables in schema %q; "+
-			"check the database URL, or run `tidemark migrate`", e.Schema)
+			"check the database URL, or run %s", e.Schema, fault.Migrate)
 	default:
-		return fmt.Sprintf("schema %q is at version %d and this build needs %d; run `tidemark migrate`",
-			e.Schema, e.Database, e.Binary)
+		return fmt.Sprintf("schema %q is at version %d and this build needs %d; run %s",
+			e.Schema, e.Database, e.Binary, fault.Migrate)
 	}
 }
 

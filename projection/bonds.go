@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
 )
 
 // BondFunction is the function whose declared calls [Bonds] reads. Each of its
@@ -16,9 +16,42 @@ const BondFunction = "create_bond"
 // It is also the model of a projection that keeps state and yet takes events in
 // any order: each identity remembers the chain positions of its first and last
 // bond, and a bond changes only what its own position entitles it to.
-func Bonds() Projection { return builtIn("bonds", applyBonds, "bonds", "identities") }
+func Bonds() Projection {
+	bonds := Table{
+		Name:    "bonds",
+		Fields:  `contract_id, identity, amount::text, duration::text, paging_token::text, ` + closedAtField,
+		Matches: matchesBond,
+	}
+	identities := Table{
+		Name: "identities",
+		Mismatches: `
+			select coalesce(i.address, b.identity) from (select * from tidemark.identities where stream_name = $1) i
+			full join (
+				select distinct on (identity) identity, amount, duration,
+				       first_value(closed_at) over (partition by identity order by paging_token) as start
+				from tidemark.bonds where stream_name = $1 order by identity, paging_token desc
+			) b on b.identity = i.address
+			where (i.bonded_amount, i.bond_duration, i.bond_start) is distinct from (b.amount, b.duration, b.start)`,
+		Mismatch: "this identity is not what its bonds give",
+	}
+	return builtIn("bonds", applyBonds, bonds, identities)
+}
 
-func applyBonds(ctx context.Context, tx ledger.Tx, batch Batch) error {
+func isBond(call *Call) bool {
+	return call != nil && call.Function == BondFunction && call.Version != 0
+}
+
+func matchesBond(e *Event, stored [][]string) bool {
+	if !isBond(e.Call) {
+		return len(stored) == 0
+	}
+	return sameRows(stored, [][]string{{
+		e.Call.ContractID, e.Call.Arg("identity").Text(), e.Call.Arg("amount").Text(), e.Call.Arg("duration").Text(),
+		e.OperationID, closedAt(e),
+	}})
+}
+
+func applyBonds(ctx context.Context, tx postgres.Tx, batch Batch) error {
 	const record = `
 		with added as (
 			insert into tidemark.bonds (stream_name, operation_id, paging_token, contract_id, identity, amount, duration, closed_at)
@@ -44,7 +77,7 @@ func applyBonds(ctx context.Context, tx ledger.Tx, batch Batch) error {
 		times                                          []time.Time
 	)
 	for e, call := range batch.Calls() {
-		if call.Function != BondFunction || call.Version == 0 {
+		if !isBond(call) {
 			continue
 		}
 		ids, tokens, times = append(ids, e.OperationID), append(tokens, e.PagingToken), append(times, e.ClosedAt)

@@ -2,23 +2,68 @@ package projection
 
 import (
 	"context"
+	"slices"
+	"strconv"
+	"time"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/canonical"
+	"github.com/tidemark/tidemark/internal/postgres"
 )
 
 // ContractCalls fills the table contract_calls with one row for each direct call.
 func ContractCalls() Projection {
-	return builtIn("contract_calls", func(ctx context.Context, tx ledger.Tx, batch Batch) error {
+	apply := func(ctx context.Context, tx postgres.Tx, batch Batch) error {
 		return copyCalls(ctx, tx, "tidemark.contract_calls", batch)
-	}, "contract_calls")
+	}
+	return builtIn("contract_calls", apply, Table{
+		Name: "contract_calls",
+		Fields: `contract_id, function, source_account, transaction_hash, ` + closedAtField + `,
+			schema_version::text, args::text`,
+		Matches:   matchesCall,
+		ByHash:    `transaction_hash = $2`,
+		ByAddress: `source_account = $2 or contract_id = $2 or strpos(args::text, $2) > 0`,
+	})
 }
 
-func copyCalls(ctx context.Context, tx ledger.Tx, table string, batch Batch) error {
-	const columns = ` (stream_name, operation_id, contract_id, function, schema_version, args, source_account, transaction_hash, closed_at)`
-	return ledger.Copy(ctx, tx, table+columns, batch.Events, func(rows *ledger.Rows, e *Event) {
-		if call := e.Call; call != nil {
-			rows.Row(9).Text(batch.Stream).Text(e.OperationID).Text(call.ContractID).Text(call.Function).
-				BigintOrNull(call.Version).JSONB(call.ArgsJSON()).Text(e.SourceAccount).Text(e.TransactionHash).Time(e.ClosedAt)
-		}
-	})
+// eventRow is an event on its way into a table.
+type eventRow struct {
+	*Event
+	stream string
+}
+
+var callColumns = []postgres.Column[eventRow]{
+	postgres.Text("stream_name", func(r *eventRow) string { return r.stream }),
+	postgres.Text("operation_id", func(r *eventRow) string { return r.OperationID }),
+	postgres.Text("contract_id", func(r *eventRow) string { return r.Call.ContractID }),
+	postgres.Text("function", func(r *eventRow) string { return r.Call.Function }),
+	postgres.BigintOrNull("schema_version", func(r *eventRow) int64 { return r.Call.Version }),
+	postgres.JSONB("args", func(r *eventRow) []byte { return r.Call.ArgsJSON() }),
+	postgres.Text("source_account", func(r *eventRow) string { return r.SourceAccount }),
+	postgres.Text("transaction_hash", func(r *eventRow) string { return r.TransactionHash }),
+	postgres.Time("closed_at", func(r *eventRow) time.Time { return r.ClosedAt }),
+}
+
+func copyCalls(ctx context.Context, tx postgres.Tx, table string, batch Batch) error {
+	var rows []eventRow
+	for e := range batch.Calls() {
+		rows = append(rows, eventRow{e, batch.Stream})
+	}
+	return postgres.Copy(ctx, tx, table, callColumns, rows)
+}
+
+// matchesCall also accepts the row of an undeclared call, since a call may have been applied before it was declared.
+func matchesCall(e *Event, stored [][]string) bool {
+	if e.Call == nil || len(stored) != 1 {
+		return e.Call == nil && len(stored) == 0
+	}
+	call := *e.Call
+	want := []string{call.ContractID, call.Function, e.SourceAccount, e.TransactionHash, closedAt(e)}
+	fields, version, args := stored[0][:len(want)], stored[0][len(want)], stored[0][len(want)+1]
+	if version == "" {
+		call.Version = 0
+	} else if version != strconv.FormatInt(call.Version, 10) || call.Version == 0 {
+		return false
+	}
+	a, b, err := canonical.ParseBoth(call.ArgsJSON(), []byte(args)) // jsonb spells it in its own way
+	return slices.Equal(fields, want) && err == nil && canonical.Diff(a, b, nil) == nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/tidemark/tidemark/internal/chain"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -26,7 +27,7 @@ type Event struct {
 }
 
 // Ledger returns the sequence of an operation's ledger.
-func (e *Event) Ledger() uint32 { return uint32(e.PagingToken >> 32) }
+func (e *Event) Ledger() uint32 { return chain.LedgerOf(e.PagingToken) }
 
 // Contract returns the contract that the event calls or that pushed it, if any.
 func (e *Event) Contract() string {

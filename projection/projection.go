@@ -23,8 +23,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/tidemark/tidemark/ledger"
 )
 
 // Order is what a projection needs of the order of its events.
@@ -73,46 +71,23 @@ type Projection struct {
 	// Retired removes the projection from the stream and leaves its rows.
 	Retired bool
 
-	builtIn bool
-	check   func(ctx context.Context, tx pgx.Tx, batch Batch) error
-}
-
-// BuiltIn returns the built-in projection of that name.
-func BuiltIn(name string) (Projection, bool) {
-	for _, p := range []Projection{Transfers(), ContractCalls(), Bonds()} {
-		if p.Name == name {
-			return p, true
-		}
-	}
-	return Projection{}, false
+	tables []Table // of a built-in projection
+	check  func(ctx context.Context, tx pgx.Tx, batch Batch) error
 }
 
 // IsBuiltIn reports whether the projection is one of Tidemark's own.
-func (p *Projection) IsBuiltIn() bool { return p.builtIn }
+func (p *Projection) IsBuiltIn() bool { return p.tables != nil }
 
-// Check tries a SQL projection against the database, and does nothing for the
-// others. Roll tx back afterwards.
-func (p *Projection) Check(ctx context.Context, tx ledger.Tx, stream string) error {
+// IsSQL reports whether the projection was made by [SQL].
+func (p *Projection) IsSQL() bool { return p.check != nil }
+
+// Check runs a SQL projection's statements on a batch without events, so that Postgres finds their faults. It does
+// nothing for other projections. Roll tx back afterwards.
+func (p *Projection) Check(ctx context.Context, tx pgx.Tx, batch Batch) error {
 	if p.check == nil {
 		return nil
 	}
-	return p.check(ctx, tx.Pgx, Batch{Stream: stream, Schema: tx.Schema()})
-}
-
-func builtIn(name string, apply func(context.Context, ledger.Tx, Batch) error, tables ...string) Projection {
-	return Projection{
-		Name: name, Order: AnyOrder, Start: FromOldest, builtIn: true,
-		Apply: func(ctx context.Context, tx pgx.Tx, batch Batch) error {
-			return apply(ctx, ledger.InTx(tx, batch.Schema), batch)
-		},
-		Reset: func(ctx context.Context, tx pgx.Tx, batch Batch) error {
-			var statements pgx.Batch
-			for _, table := range tables {
-				statements.Queue(`delete from tidemark.`+table+` where stream_name = $1`, batch.Stream)
-			}
-			return ledger.InTx(tx, batch.Schema).Send(ctx, &statements)
-		},
-	}
+	return p.check(ctx, tx, batch)
 }
 
 // Batch is some newly applied events of one stream.

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
 )
 
 // SQL returns a projection that runs the statements in apply once for each
@@ -20,7 +20,7 @@ import (
 func SQL(name string, order Order, apply, reset string) Projection {
 	p := Projection{Name: name, Order: order, Version: strings.TrimSpace(apply)}
 	p.Apply = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
-		db := ledger.InTx(tx, batch.Schema)
+		db := postgres.InTx(tx, batch.Schema)
 		if err := stage(ctx, db, batch); err != nil {
 			return err
 		}
@@ -28,14 +28,14 @@ func SQL(name string, order Order, apply, reset string) Projection {
 	}
 	if reset != "" {
 		p.Reset = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
-			return runScript(ctx, ledger.InTx(tx, batch.Schema), reset)
+			return runScript(ctx, postgres.InTx(tx, batch.Schema), reset)
 		}
 	}
 	p.check = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
 		if err := p.Apply(ctx, tx, batch); err != nil {
 			return fmt.Errorf("apply: %w", err)
 		}
-		if err := checkReset(ctx, ledger.InTx(tx, batch.Schema), reset); err != nil {
+		if err := checkReset(ctx, postgres.InTx(tx, batch.Schema), reset); err != nil {
 			return fmt.Errorf("reset: %w", err)
 		}
 		return nil
@@ -45,7 +45,7 @@ func SQL(name string, order Order, apply, reset string) Projection {
 
 // checkReset lets Postgres parse the script and resolve its names, and stops it
 // at its first write.
-func checkReset(ctx context.Context, tx ledger.Tx, reset string) error {
+func checkReset(ctx context.Context, tx postgres.Tx, reset string) error {
 	const readOnlyTransaction = "25006"
 	if _, err := tx.Exec(ctx, `set transaction read only`); err != nil || reset == "" {
 		return err
@@ -59,7 +59,7 @@ func checkReset(ctx context.Context, tx ledger.Tx, reset string) error {
 
 // runScript gives the server the context's deadline too, so that a statement
 // does not go on holding the cursor's lock after its client has given up.
-func runScript(ctx context.Context, tx ledger.Tx, script string) error {
+func runScript(ctx context.Context, tx postgres.Tx, script string) error {
 	const setLimit = `select set_config('statement_timeout', $1, true)`
 	var limit int64
 	if deadline, ok := ctx.Deadline(); ok {

@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
 )
 
 // staging creates what a SQL projection reads, in the session's temporary schema.
@@ -47,7 +47,7 @@ const staging = `
 // stage puts the batch into the staging tables. A pooled connection may have
 // those of another version or schema, so they carry a digest of their definition
 // and are made anew when it differs.
-func stage(ctx context.Context, tx ledger.Tx, batch Batch) error {
+func stage(ctx context.Context, tx postgres.Tx, batch Batch) error {
 	const prepare = `
 		do $$ begin
 			if obj_description(to_regclass('pg_temp.new_events'), 'pg_class') is distinct from '%[1]x' then
@@ -62,14 +62,20 @@ func stage(ctx context.Context, tx ledger.Tx, batch Batch) error {
 	if _, err := tx.Exec(ctx, fmt.Sprintf(prepare, digest[:8], staging)); err != nil {
 		return err
 	}
-	err := ledger.Copy(ctx, tx, "pg_temp.new_event_keys", batch.Events, func(rows *ledger.Rows, e *Event) {
-		rows.Row(2).Text(batch.Stream).Text(e.OperationID)
-	})
-	if err != nil {
+	keys := make([]eventRow, len(batch.Events))
+	for i, e := range batch.Events {
+		keys[i] = eventRow{e, batch.Stream}
+	}
+	if err := postgres.Copy(ctx, tx, "pg_temp.new_event_keys", keyColumns, keys); err != nil {
 		return err
 	}
 	if err := copyTransfers(ctx, tx, "pg_temp.new_transfers", batch); err != nil {
 		return err
 	}
 	return copyCalls(ctx, tx, "pg_temp.new_contract_calls", batch)
+}
+
+var keyColumns = []postgres.Column[eventRow]{
+	postgres.Text("stream_name", func(r *eventRow) string { return r.stream }),
+	postgres.Text("operation_id", func(r *eventRow) string { return r.OperationID }),
 }

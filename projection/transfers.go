@@ -1,69 +1,87 @@
 package projection
 
 import (
+	"cmp"
 	"context"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
 )
 
 // Transfers fills the table transfers with one row for each movement of an asset.
 func Transfers() Projection {
-	return builtIn("transfers", func(ctx context.Context, tx ledger.Tx, batch Batch) error {
+	apply := func(ctx context.Context, tx postgres.Tx, batch Batch) error {
 		return copyTransfers(ctx, tx, "tidemark.transfers", batch)
-	}, "transfers")
-}
-
-func copyTransfers(ctx context.Context, tx ledger.Tx, table string, batch Batch) error {
-	const columns = ` (stream_name, operation_id, leg, from_account, to_account, to_muxed_id, asset, amount,
-		memo_type, memo, memo_bytes, type, kind, transaction_hash, closed_at, paging_token, sent_asset, sent_amount)`
-	return ledger.Copy(ctx, tx, table+columns, batch.Events, func(rows *ledger.Rows, e *Event) {
-		for _, t := range e.Transfers {
-			rows.Row(18).Text(batch.Stream).Text(e.OperationID).Int(t.Leg).TextOrNull(t.From).TextOrNull(t.To).
-				Numeric(t.ToMuxedID).Text(t.Asset).Numeric(string(t.Amount)).Text(e.Memo.Type)
-			if e.Memo.Type == "none" {
-				rows.Null()
-			} else {
-				rows.Text(e.Memo.Text)
-			}
-			rows.Bytes(e.Memo.Bytes).Text(e.Type).Text(t.Kind).Text(e.TransactionHash).Time(e.ClosedAt).
-				Bigint(e.PagingToken).TextOrNull(t.SentAsset).Numeric(string(t.SentAmount))
-		}
+	}
+	return builtIn("transfers", apply, Table{
+		Name: "transfers",
+		Fields: `leg::text, from_account, to_account, to_muxed_id::text, asset,
+			round(amount, greatest(7, min_scale(amount)))::text, memo_type, memo, encode(memo_bytes, 'hex'), type, kind,
+			transaction_hash, ` + closedAtField + `, paging_token::text, sent_asset,
+			round(sent_amount, greatest(7, min_scale(sent_amount)))::text`,
+		Matches:   matchesTransfers,
+		ByHash:    `transaction_hash = $2`,
+		ByAddress: `from_account = $2 or to_account = $2`,
 	})
 }
 
-// RepairTransfers gives rows that schema version 1 wrote their issuers, paging
-// tokens and what was sent. It takes about limit rows whose operation ids follow
-// after, and returns the last of those ids, or "" if there were none.
-//
-// What a path payment spent is known only while the ledger has its event.
-func RepairTransfers(ctx context.Context, db ledger.DB, stream, after string, limit int) (last string, err error) {
-	const (
-		findEnd = `
-			select coalesce(max(operation_id), '') from (
-				select operation_id from tidemark.transfers where stream_name = $1 and operation_id > $2
-				order by operation_id limit $3) step`
-		repair = `
-			update tidemark.transfers t set
-				paging_token = operation_id::bigint,
-				from_account = case when kind = 'mint' then nullif(split_part(asset, ':', 2), '') else from_account end,
-				to_account   = case when kind = 'burn' then nullif(split_part(asset, ':', 2), '') else to_account end,
-				(sent_asset, sent_amount) = (
-					select t.asset, t.amount where t.type not like 'path\_payment%'
-					union all
-					select spent.asset, round(spent.amount::numeric, 7)
-					from tidemark.horizon_events e, lateral (
-						select case when source_asset_type = 'native' then 'native'
-						            else source_asset_code || ':' || source_asset_issuer end, source_amount
-						from json_to_record(e.payload)
-						     as (source_asset_type text, source_asset_code text, source_asset_issuer text, source_amount text)
-					) spent (asset, amount)
-					where t.type like 'path\_payment%' and e.stream_name = $1 and e.operation_id = t.operation_id
-					  and spent.asset is not null and spent.amount ~ '^[0-9]{1,32}(\.[0-9]{0,7})?$')
-			where stream_name = $1 and operation_id > $2 and operation_id <= $3 and paging_token is null`
-	)
-	if err := db.QueryRow(ctx, findEnd, stream, after, limit).Scan(&last); err != nil || last == "" {
-		return "", err
+type transferRow struct {
+	*Transfer
+	stream string
+	event  *Event
+}
+
+func (r *transferRow) memo() []byte {
+	if r.event.Memo.Type == "none" {
+		return nil
 	}
-	_, err = db.Exec(ctx, repair, stream, after, last)
-	return last, err
+	return []byte(r.event.Memo.Text)
+}
+
+var transferColumns = []postgres.Column[transferRow]{
+	postgres.Text("stream_name", func(r *transferRow) string { return r.stream }),
+	postgres.Text("operation_id", func(r *transferRow) string { return r.event.OperationID }),
+	postgres.Int("leg", func(r *transferRow) int { return r.Leg }),
+	postgres.TextOrNull("from_account", func(r *transferRow) string { return r.From }),
+	postgres.TextOrNull("to_account", func(r *transferRow) string { return r.To }),
+	postgres.Numeric("to_muxed_id", func(r *transferRow) string { return r.ToMuxedID }),
+	postgres.Text("asset", func(r *transferRow) string { return r.Asset }),
+	postgres.Numeric("amount", func(r *transferRow) string { return string(r.Amount) }),
+	postgres.Text("memo_type", func(r *transferRow) string { return r.event.Memo.Type }),
+	postgres.Bytes("memo", func(r *transferRow) []byte { return r.memo() }),
+	postgres.Bytes("memo_bytes", func(r *transferRow) []byte { return r.event.Memo.Bytes }),
+	postgres.Text("type", func(r *transferRow) string { return r.event.Type }),
+	postgres.Text("kind", func(r *transferRow) string { return r.Kind }),
+	postgres.Text("transaction_hash", func(r *transferRow) string { return r.event.TransactionHash }),
+	postgres.Time("closed_at", func(r *transferRow) time.Time { return r.event.ClosedAt }),
+	postgres.Bigint("paging_token", func(r *transferRow) int64 { return r.event.PagingToken }),
+	postgres.TextOrNull("sent_asset", func(r *transferRow) string { return r.SentAsset }),
+	postgres.Numeric("sent_amount", func(r *transferRow) string { return string(r.SentAmount) }),
+}
+
+func copyTransfers(ctx context.Context, tx postgres.Tx, table string, batch Batch) error {
+	rows := make([]transferRow, 0, len(batch.Events))
+	for _, e := range batch.Events {
+		for i := range e.Transfers {
+			rows = append(rows, transferRow{&e.Transfers[i], batch.Stream, e})
+		}
+	}
+	return postgres.Copy(ctx, tx, table, transferColumns, rows)
+}
+
+func matchesTransfers(e *Event, stored [][]string) bool {
+	var rows [][]string
+	for _, t := range e.Transfers {
+		rows = append(rows, []string{
+			strconv.Itoa(t.Leg), t.From, t.To, t.ToMuxedID, t.Asset, string(t.Amount), e.Memo.Type, e.Memo.Text,
+			hex.EncodeToString(e.Memo.Bytes), e.Type, t.Kind, e.TransactionHash, closedAt(e), e.OperationID,
+			t.SentAsset, string(t.SentAmount),
+		})
+	}
+	byLeg := func(a, b []string) int { return cmp.Or(len(a[0])-len(b[0]), strings.Compare(a[0], b[0])) }
+	return sameRows(rows, slices.SortedFunc(slices.Values(stored), byLeg))
 }

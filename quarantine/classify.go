@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -34,12 +35,13 @@ type Cause struct {
 
 // ReadVersion returns an envelope's schemaVersion, which is 1 when absent. It
 // refuses one that is malformed, or that a misspelt key contradicts.
-func ReadVersion(envelope *ledger.Value) (int64, *ledger.InvalidError) {
+func ReadVersion(event *ledger.Value) (int64, *ledger.InvalidError) {
+	envelope := (*canonical.Value)(event)
 	const key = "schemaVersion"
 	version, given := int64(1), envelope.Get(key)
 	if given != nil {
 		var whole bool
-		if version, whole = given.Int(); given.Kind() != ledger.Number || !whole || version < 1 {
+		if version, whole = given.Int(); given.Kind() != canonical.Number || !whole || version < 1 {
 			return 0, &ledger.InvalidError{Detail: fmt.Sprintf("schemaVersion must be a whole number from 1 to %d, or absent", math.MaxInt64)}
 		}
 	}
@@ -50,7 +52,7 @@ func ReadVersion(envelope *ledger.Value) (int64, *ledger.InvalidError) {
 		if member == given || !spellsVersion(name) {
 			continue
 		}
-		if other, _ := member.Int(); other != version || member.Kind() != ledger.Number {
+		if other, _ := member.Int(); other != version || member.Kind() != canonical.Number {
 			return 0, &ledger.InvalidError{Detail: fmt.Sprintf("the version is ambiguous: write it as schemaVersion, not as %.40q", name)}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/strkey"
 
+	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -24,7 +25,7 @@ var EnvelopeKeys = []string{
 	"contractId", "eventId", "sequence", "timestamp", "type", "payload", "schemaVersion", "network", "ledger",
 }
 
-// Redactor replaces secrets in pushed events with [ledger.Redacted].
+// Redactor replaces secrets in pushed events with [Redacted].
 type Redactor struct {
 	names   map[string]bool // folded
 	longest int
@@ -90,7 +91,7 @@ func (r Redactor) Covers(key string) bool {
 // holds a seed, which cannot be replaced without changing the event's shape.
 func (r Redactor) Redact(v *ledger.Value) (clean bool) {
 	pass := redaction{Redactor: r, endings: true}
-	pass.walk(v, true)
+	pass.walk((*canonical.Value)(v), true)
 	return !pass.seedInKey
 }
 
@@ -99,7 +100,7 @@ func (r Redactor) Redact(v *ledger.Value) (clean bool) {
 // [ledger.Event.WholeKeyFingerprint].
 func (r Redactor) RedactWholeKeys(v *ledger.Value) (clean, left bool) {
 	pass := redaction{Redactor: r}
-	pass.walk(v, true)
+	pass.walk((*canonical.Value)(v), true)
 	return !pass.seedInKey, pass.metEnding
 }
 
@@ -110,21 +111,21 @@ type redaction struct {
 	seedInKey, metEnding bool
 }
 
-func (p *redaction) walk(v *ledger.Value, outermost bool) {
-	if v.Kind() == ledger.String && findSeed(v.Bytes()) >= 0 {
+func (p *redaction) walk(v *canonical.Value, outermost bool) {
+	if v.Kind() == canonical.String && findSeed(v.Bytes()) >= 0 {
 		v.SetText(Scrub(v.Text()))
 	}
 	items := v.Items()
 	for i := range items {
 		item := &items[i]
 		var whole, ending bool
-		if v.Kind() == ledger.Object {
+		if v.Kind() == canonical.Object {
 			whole, ending = p.match(item.Name(), outermost)
 			p.metEnding = p.metEnding || ending
 			p.seedInKey = p.seedInKey || findSeed(item.Name()) >= 0
 		}
 		if whole || ending && p.endings {
-			item.SetText(ledger.Redacted)
+			item.SetText(Redacted)
 		} else {
 			p.walk(item, false)
 		}
@@ -141,7 +142,7 @@ func Scrub(text string) string {
 	var clean []byte
 	rest := []byte(text)
 	for at := findSeed(rest); at >= 0; at = findSeed(rest) {
-		clean, rest = append(append(clean, rest[:at]...), ledger.Redacted...), rest[at+seedLength:]
+		clean, rest = append(append(clean, rest[:at]...), Redacted...), rest[at+seedLength:]
 	}
 	return string(append(clean, rest...))
 }
@@ -169,3 +170,6 @@ func findSeed(text []byte) int {
 	}
 	return -1
 }
+
+// Redacted stands in a pushed event where a secret was.
+const Redacted = "[REDACTED]"

@@ -62,7 +62,7 @@ func New(tb testing.TB, pool *pgxpool.Pool, stream listener.Stream) *Kit {
 
 // Close closes one ledger and returns what became of each successful operation.
 // A failure that the listener would retry for ever fails the test.
-func (k *Kit) Close(txs ...Tx) (fates []listener.Fate) {
+func (k *Kit) Close(txs ...Tx) (fates []listener.OperationStatus) {
 	k.tb.Helper()
 	closed := k.chain.Close(txs...)
 	ctx, giveUp := context.WithCancelCause(k.tb.Context())
@@ -76,7 +76,7 @@ func (k *Kit) Close(txs ...Tx) (fates []listener.Fate) {
 		if err != nil {
 			k.tb.Fatal(err)
 		}
-		fates = append(fates, found.Fates...)
+		fates = append(fates, found.Operations...)
 	}
 	return fates
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tidemark/tidemark/internal/access"
-	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/app/access"
+	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/app/terminal"
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/horizon"
-	"github.com/tidemark/tidemark/internal/terminal"
+	"github.com/tidemark/tidemark/internal/source"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
@@ -56,7 +56,7 @@ func (a *app) configure(command *cobra.Command) (err error) {
 		return fault.Usage("%w", err)
 	}
 	for _, url := range a.HorizonURLs {
-		if _, err := horizon.ParseURL(url); err != nil {
+		if _, err := source.ParseURL(url); err != nil {
 			return fault.Usage("--horizon-url %w", err)
 		}
 	}

@@ -13,11 +13,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidemark/tidemark/internal/access"
-	"github.com/tidemark/tidemark/internal/api"
+	"github.com/tidemark/tidemark/internal/app/access"
+	"github.com/tidemark/tidemark/internal/app/api"
+	"github.com/tidemark/tidemark/internal/app/systemd"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/internal/systemd"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -63,7 +64,7 @@ func (d *daemon) listen(log zerolog.Logger) (err error) {
 
 // serve runs the streams, with the server, the progress bar and systemd's
 // messages around them.
-func (a *app) serve(ctx context.Context, d daemon, options listener.RunOptions) (tallies map[string]listener.Tally, err error) {
+func (a *app) serve(ctx context.Context, d daemon, options listener.RunOptions) (tallies map[string]ledger.Tally, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	ctx, finished := context.WithCancel(ctx)
 	defer finished()

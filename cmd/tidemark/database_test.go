@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 func TestAMalformedDatabaseURLExits2Unshown(t *testing.T) {

@@ -12,11 +12,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/internal/access"
-	"github.com/tidemark/tidemark/internal/api"
-	"github.com/tidemark/tidemark/internal/demo"
+	"github.com/tidemark/tidemark/internal/app/access"
+	"github.com/tidemark/tidemark/internal/app/api"
+	"github.com/tidemark/tidemark/internal/app/demo"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -110,7 +111,7 @@ func (a *app) demo(ctx context.Context, d daemon) error {
 	return err
 }
 
-func (a *app) narrate(ctx context.Context, l *listener.Listener, before listener.Tally) {
+func (a *app) narrate(ctx context.Context, l *listener.Listener, before ledger.Tally) {
 	for wait := time.Second; retry.Sleep(ctx, wait) == nil; wait = 6 * time.Second {
 		r := l.Reports()[demo.Stream]
 		r.Outcomes.Applied += before.Applied

@@ -21,12 +21,12 @@ func (a *app) findCommand() *cobra.Command {
 				return err
 			}
 			rows := [][]string{{"STREAM", "OPERATION", "STATUS", "TYPE", "DETAIL"}}
-			for _, fate := range found.Fates {
+			for _, fate := range found.Operations {
 				rows = append(rows, []string{fate.Stream, fate.OperationID, string(fate.Status), fate.Type, describeFate(fate)})
 			}
 			return a.report(found, func() {
 				switch {
-				case len(found.Fates) > 0:
+				case len(found.Operations) > 0:
 					a.table(rows)
 				case found.Complete:
 					a.say("No stream has recorded this %s.", found.Kind)
@@ -41,7 +41,7 @@ func (a *app) findCommand() *cobra.Command {
 	}
 }
 
-func describeFate(fate listener.Fate) string {
+func describeFate(fate listener.OperationStatus) string {
 	switch {
 	case fate.Entry != nil:
 		return fmt.Sprintf("entry %d, %s: %s", fate.Entry.ID, fate.Entry.Reason, fate.Entry.Detail)

@@ -15,10 +15,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/internal/app/terminal"
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/terminal"
-	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
@@ -41,6 +40,7 @@ func mismatches(format string, args ...any) error { return mismatchError{fmt.Err
 
 func main() {
 	abortOnCrash()
+	fault.UseCommandLineTerms()
 	if os.Getpid() == 1 {
 		os.Exit(runAsChild())
 	}
@@ -87,7 +87,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	}
 
 	switch {
-	case fault.IsUsage(err) || errors.Is(err, ledger.ErrNoStream) || errors.Is(err, listener.ErrNoEntry):
+	case fault.IsUsage(err) || errors.Is(err, store.ErrNoStream) || errors.Is(err, quarantine.ErrNoEntry):
 		return exitUsage
 	case fault.IsHalt(err):
 		return exitHalted

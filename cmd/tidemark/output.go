@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/terminal"
+	"github.com/tidemark/tidemark/internal/app/terminal"
 )
 
 // say prints a line for people. Text in it cannot act on the terminal.

@@ -7,11 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/terminal"
+	"github.com/tidemark/tidemark/internal/app/terminal"
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
 
-func describeTally(t listener.Tally) string {
+func describeTally(t ledger.Tally) string {
 	return fmt.Sprintf("%d applied, %d duplicate, %d quarantined, %d rejected (%d conflict, %d stale, %d invalid), %d passed over",
 		t.Applied, t.Duplicate, t.Quarantined, t.Conflict+t.Stale+t.Invalid, t.Conflict, t.Stale, t.Invalid, t.PassedOver)
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/app/terminal"
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/terminal"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
 )

@@ -11,10 +11,11 @@ import (
 
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/quarantine"
 )
 
 func (a *app) replayCommand() *cobra.Command {
-	var r listener.Resolve
+	var r quarantine.Request
 	command := a.resolveCommand(&r, (*listener.Listener).Replay, &cobra.Command{
 		Use:   "replay [ID…]",
 		Short: "Run quarantined events through the commit path again",
@@ -30,16 +31,16 @@ func (a *app) replayCommand() *cobra.Command {
 }
 
 func (a *app) discardCommand() *cobra.Command {
-	return a.resolveCommand(new(listener.Resolve), (*listener.Listener).Discard, &cobra.Command{
+	return a.resolveCommand(new(quarantine.Request), (*listener.Listener).Discard, &cobra.Command{
 		Use:     "discard [ID…]",
 		Short:   "Give up on quarantined events for good; the ledger keeps them",
 		Example: "  tidemark quarantine discard 17 18 --reason 'test calls'",
 	})
 }
 
-type resolveFunc func(*listener.Listener, context.Context, listener.Resolve) (listener.Resolved, error)
+type resolveFunc func(*listener.Listener, context.Context, quarantine.Request) (quarantine.Summary, error)
 
-func (a *app) resolveCommand(r *listener.Resolve, act resolveFunc, command *cobra.Command) *cobra.Command {
+func (a *app) resolveCommand(r *quarantine.Request, act resolveFunc, command *cobra.Command) *cobra.Command {
 	var flags entryFlags
 	var all bool
 	flags.add(command)
@@ -60,35 +61,35 @@ func (a *app) resolveCommand(r *listener.Resolve, act resolveFunc, command *cobr
 	})
 }
 
-func (a *app) resolve(ctx context.Context, l *listener.Listener, r listener.Resolve, act resolveFunc) (err error) {
+func (a *app) resolve(ctx context.Context, l *listener.Listener, r quarantine.Request, act resolveFunc) (err error) {
 	const shown = 100
 	var result struct {
-		listener.Resolved `json:",embed"`
-		Results           []listener.Resolving `json:"results"` // the first ones
-		DryRun            bool                 `json:"dryRun"`
+		quarantine.Summary `json:",embed"`
+		Results            []quarantine.EntryResult `json:"results"` // the first ones
+		DryRun             bool                     `json:"dryRun"`
 	}
 	result.DryRun = r.DryRun
-	r.OnResult = func(one listener.Resolving) {
+	r.OnResult = func(one quarantine.EntryResult) {
 		if len(result.Results) < max(shown, len(r.IDs)) {
 			result.Results = append(result.Results, one)
 		}
 	}
-	if result.Resolved, err = act(l, ctx, r); err != nil {
+	if result.Summary, err = act(l, ctx, r); err != nil {
 		return err
 	}
-	if err := a.report(result, func() { a.printResolved(result.Resolved, result.Results) }); err != nil {
+	if err := a.report(result, func() { a.printResolved(result.Summary, result.Results) }); err != nil {
 		return err
 	}
 	switch {
-	case result.LeftExhausted > 0 && (r.All != nil || result.Counts[listener.Exhausted] > 0):
+	case result.LeftExhausted > 0 && (r.All != nil || result.Counts[quarantine.ResultExhausted] > 0):
 		return mismatches("%d exhausted entries are left behind; replay them with --force, or discard them", result.LeftExhausted)
-	case r.All == nil && result.Counts[listener.AlreadyResolved] > 0:
-		return fmt.Errorf("%d of the entries were already resolved", result.Counts[listener.AlreadyResolved])
+	case r.All == nil && result.Counts[quarantine.ResultAlreadyResolved] > 0:
+		return fmt.Errorf("%d of the entries were already resolved", result.Counts[quarantine.ResultAlreadyResolved])
 	}
 	return nil
 }
 
-func (a *app) printResolved(done listener.Resolved, results []listener.Resolving) {
+func (a *app) printResolved(done quarantine.Summary, results []quarantine.EntryResult) {
 	if len(results) == 0 {
 		a.say("No unresolved entry matches.")
 		return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
 
@@ -73,15 +74,15 @@ func (a *app) run(ctx context.Context, d daemon, options listener.RunOptions) (e
 	return nil
 }
 
-func (a *app) printTallies(tallies map[string]listener.Tally) error {
-	return a.report(map[string]map[string]listener.Tally{"streams": tallies}, func() {
+func (a *app) printTallies(tallies map[string]ledger.Tally) error {
+	return a.report(map[string]map[string]ledger.Tally{"streams": tallies}, func() {
 		for _, name := range slices.Sorted(maps.Keys(tallies)) {
 			a.say("%s: %s", name, describeTally(tallies[name]))
 		}
 	})
 }
 
-func refuseMismatches(t listener.Tally) error {
+func refuseMismatches(t ledger.Tally) error {
 	switch {
 	case t.Stale > 0:
 		return mismatches("met %d stale operations and %d conflicts; see `tidemark rejections`, and if the filter was widened run `tidemark backfill`", t.Stale, t.Conflict)

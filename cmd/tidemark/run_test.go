@@ -13,9 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
 func TestKillsAtRandomMomentsLeaveEveryOperationOnce(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/internal/app/terminal"
+	"github.com/tidemark/tidemark/internal/chain"
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/horizon"
-	"github.com/tidemark/tidemark/internal/terminal"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
@@ -76,7 +76,7 @@ func notesOn(s listener.StreamStatus) (notes []string) {
 	}
 	for _, gap := range s.Gaps {
 		note("gap in ledgers %d to %d (%s); close it with `tidemark backfill --stream %s --start-cursor %d --end-cursor %d --reason …`",
-			horizon.LedgerOf(gap.After+1), horizon.LedgerOf(gap.Through-1), gap.Reason, s.Name, gap.After, gap.Through)
+			chain.LedgerOf(gap.After+1), chain.LedgerOf(gap.Through-1), gap.Reason, s.Name, gap.After, gap.Through)
 	}
 	for _, n := range s.Narrowings {
 		note("the filter was narrowed from ledger %d on, at %s: %s", n.Ledger, stamp(n.At), n.Detail)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
@@ -75,7 +76,7 @@ func (a *app) chosenStreams(ctx context.Context, l *listener.Listener, fits func
 		}
 	}
 	if err == nil && names == nil {
-		err = ledger.ErrNoStream
+		err = store.ErrNoStream
 	}
 	return names, err
 }

@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/tidemark/tidemark/internal/filter"
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -53,16 +53,18 @@ func (r *Rules) Definition() *Definition {
 }
 
 // ReadDefinition returns a stream's stored definition, or nil if it has none.
-func ReadDefinition(ctx context.Context, db ledger.DB, stream string) (d *Definition, err error) {
-	var encoded []byte
-	err = db.QueryRow(ctx, `select definition from tidemark.horizon_cursors where stream_name = $1`, stream).Scan(&encoded)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, nil
-	}
-	if err != nil || encoded == nil {
+func ReadDefinition(ctx context.Context, db postgres.DB, stream string) (*Definition, error) {
+	encoded, err := store.ReadDefinition(ctx, db, stream)
+	if err != nil {
 		return nil, err
 	}
-	err = json.Unmarshal(encoded, &d)
+	return decodeDefinition(encoded)
+}
+
+func decodeDefinition(encoded []byte) (d *Definition, err error) {
+	if encoded != nil {
+		err = json.Unmarshal(encoded, &d)
+	}
 	return d, err
 }
 

@@ -5,19 +5,20 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
 // holds knows the first unresolved event of each key in a batch.
 type holds struct {
-	scope quarantine.Scope
+	scope worklist.Scope
 	heads map[string]*quarantine.Entry
 }
 
-func loadHolds(ctx context.Context, b *ledger.Batch, scope quarantine.Scope, items []*Item) (holds, error) {
+func loadHolds(ctx context.Context, locked *store.LockedStream, scope worklist.Scope, items []*task) (holds, error) {
 	h := holds{scope, map[string]*quarantine.Entry{}}
-	if scope == quarantine.NoHolds {
+	if scope == worklist.NoHolds {
 		return h, nil
 	}
 	keys := map[string]bool{}
@@ -28,7 +29,7 @@ func loadHolds(ctx context.Context, b *ledger.Batch, scope quarantine.Scope, ite
 			replayed = append(replayed, item.entry.ID)
 		}
 	}
-	heads, err := quarantine.Heads(ctx, b.DB, b.Cursor.Stream, scope, slices.Collect(maps.Keys(keys)), replayed)
+	heads, err := worklist.Heads(ctx, locked.DB, locked.Cursor.Stream, scope, slices.Collect(maps.Keys(keys)), replayed)
 	for i := range heads {
 		h.add(&heads[i])
 	}
@@ -37,13 +38,13 @@ func loadHolds(ctx context.Context, b *ledger.Batch, scope quarantine.Scope, ite
 
 func (h holds) add(entry *quarantine.Entry) {
 	group := h.scope.Group(entry.Key)
-	if head := h.heads[group]; h.scope != quarantine.NoHolds && (head == nil || entry.PagingToken < head.PagingToken) {
+	if head := h.heads[group]; h.scope != worklist.NoHolds && (head == nil || entry.PagingToken < head.PagingToken) {
 		h.heads[group] = entry
 	}
 }
 
 // blocker returns the entry that an item must wait for, or nil.
-func (h holds) blocker(item *Item) *quarantine.Entry {
+func (h holds) blocker(item *task) *quarantine.Entry {
 	if head := h.heads[h.scope.Group(item.Key())]; head != nil && head.PagingToken < item.PagingToken {
 		return head
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/migrations"
 )
 
@@ -27,14 +27,14 @@ func (w *Writer) queueMark(statements *pgx.Batch) {
 		QueryRow(func(row pgx.Row) error { return row.Scan(&w.markAddress) })
 }
 
-func (w *Writer) findMark(ctx context.Context, tx ledger.Tx) (found bool, err error) {
+func (w *Writer) findMark(ctx context.Context, tx postgres.Tx) (found bool, err error) {
 	const query = `select exists (select from tidemark.commit_marks where writer = $1 and mark = $2)`
 	err = tx.QueryRow(ctx, query, w.id, w.mark).Scan(&found)
 	return found, err
 }
 
 // ForgetMarks deletes the marks of writers that have long been silent.
-func ForgetMarks(ctx context.Context, db ledger.DB) error {
+func ForgetMarks(ctx context.Context, db postgres.DB) error {
 	_, err := db.Exec(ctx, `delete from tidemark.commit_marks where moved_at < now() - interval '1 day'`)
 	return err
 }

@@ -6,8 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/internal/chain"
 )
 
 // partSize is how many events a writer puts in one transaction. It starts with
@@ -29,7 +28,7 @@ func (p partSize) of(n int) int {
 func (p *partSize) failed(events int, err error) {
 	const queryCanceled = "57014" // by statement_timeout
 	pg, _ := errors.AsType[*pgconn.PgError](err)
-	if errors.Is(err, projection.ErrTimeout) || pg != nil && pg.Code == queryCanceled {
+	if errors.Is(err, errTimeout) || pg != nil && pg.Code == queryCanceled {
 		p.most = max(events/4, 1)
 	}
 }
@@ -51,12 +50,12 @@ func (d Delivery) split(n int) (first, rest Delivery) {
 	if d.To.Token == 0 { // it moves no cursor
 		return first, rest
 	}
-	first.To = ledger.Position{Token: d.After}
+	first.To = chain.Bookmark{Token: d.After}
 	for _, item := range first.Items {
 		if item.PagingToken > first.To.Token {
-			first.To = ledger.After(item.PagingToken)
+			first.To = chain.After(item.PagingToken)
 			first.To.Anchor.Token = item.PagingToken
-			if item.readable() {
+			if item.Readable() {
 				first.To.Anchor.TransactionHash, first.To.Anchor.ClosedAt = item.TransactionHash, item.ClosedAt
 			}
 		}

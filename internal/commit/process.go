@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/lease"
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/store/lease"
 )
 
 // Process is what all the writers of one process share.
@@ -39,7 +39,7 @@ func NewProcess(connections int) *Process {
 }
 
 // StartedAt returns the database's time at the first call.
-func (p *Process) StartedAt(ctx context.Context, db ledger.DB) (time.Time, error) {
+func (p *Process) StartedAt(ctx context.Context, db postgres.DB) (time.Time, error) {
 	p.mu.Lock()
 	startedAt := p.startedAt
 	p.mu.Unlock()
@@ -66,7 +66,7 @@ var ErrSuperseded = errors.New("this process's was superseded while it ran")
 // again, or an old replica would undo a rolling change.
 //
 // It fails with [ErrSuperseded] if the process cannot write to the stream at all.
-func (p *Process) Superseded(ctx context.Context, db ledger.DB, r *Rules, stored Stored) (bool, error) {
+func (p *Process) Superseded(ctx context.Context, db postgres.DB, r *Rules, stored Stored) (bool, error) {
 	const lastChanges = `
 		select coalesce(max(changed_at) filter (where replaced = $3 or process_started_at > $2 and stored <> $3), 'epoch'),
 		       coalesce(max(changed_at) filter (where stored = $3), 'epoch')

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/projection"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // The checks in this file keep nothing and lock no stream. They read only what
@@ -21,35 +22,29 @@ import (
 
 // Stored is a stream as the database has it. Its cursor may lack its position.
 type Stored struct {
-	ledger.Cursor
+	store.Cursor
 	Definition *Definition // nil before the first is stored
 }
 
 // ReadStored returns every stream in the database, by name.
-func ReadStored(ctx context.Context, db ledger.DB) (map[string]Stored, error) {
-	const query = `
-		select stream_name, kind, network, definition_version, feed_position, pruned_position, after_reset,
-		       retired_at is not null, coalesce(definition, 'null')
-		from tidemark.horizon_cursors`
-	streams := map[string]Stored{}
-	var c ledger.Cursor
-	var definition []byte
-	fields := []any{&c.Stream, &c.Kind, &c.Network, &c.DefinitionVersion, &c.FeedPosition, &c.PrunedPosition,
-		&c.AfterReset, &c.Retired, &definition}
-	_, err := pgx.ForEachRow(db.Query(ctx, query), fields, func() error {
-		s := Stored{Cursor: c}
-		err := json.Unmarshal(definition, &s.Definition)
-		streams[c.Stream] = s
-		return err
-	})
+func ReadStored(ctx context.Context, db postgres.DB) (map[string]Stored, error) {
+	rows, err := store.ReadStreams(ctx, db)
+	streams := make(map[string]Stored, len(rows))
+	for _, row := range rows {
+		definition, err := decodeDefinition(row.Definition)
+		if err != nil {
+			return nil, err
+		}
+		streams[row.Stream] = Stored{row.Cursor, definition}
+	}
 	return streams, err
 }
 
-// CheckTakeover returns the error, if any, with which [Writer.Adopt] would
+// CheckTakeover returns the error, if any, with which [Writer.StoreDefinition] would
 // refuse to make these rules the definition of a stored stream.
-func (r *Rules) CheckTakeover(ctx context.Context, db ledger.DB, stored Stored) error {
+func (r *Rules) CheckTakeover(ctx context.Context, db postgres.DB, stored Stored) error {
 	switch {
-	case stored.Kind != r.Kind:
+	case ledger.StreamKind(stored.Kind) != r.Kind:
 		return fault.Halt("stream %q is stored as a %s stream; use another name", r.Stream, stored.Kind)
 	case stored.Retired:
 		return retiredError(r.Stream)
@@ -86,7 +81,7 @@ func (s Stored) mayHaveRows(p *projection.Projection) bool {
 	return p.IsBuiltIn() || slices.Contains(s.Definition.Retired, p.Name)
 }
 
-func (r *Rules) checkJoining(ctx context.Context, db ledger.DB, p *projection.Projection, stored Stored) error {
+func (r *Rules) checkJoining(ctx context.Context, db postgres.DB, p *projection.Projection, stored Stored) error {
 	switch {
 	case p.Start == projection.FromNow:
 		return nil
@@ -101,7 +96,7 @@ func (r *Rules) checkJoining(ctx context.Context, db ledger.DB, p *projection.Pr
 	if err := CanRebuild(p, stored.Cursor, stored.mayHaveRows(p)); err != nil || p.Order == projection.AnyOrder {
 		return err
 	}
-	unresolved, err := quarantine.Heads(ctx, db, r.Stream, quarantine.WholeStream, nil, nil)
+	unresolved, err := worklist.Heads(ctx, db, r.Stream, worklist.WholeStream, nil, nil)
 	if err != nil || len(unresolved) == 0 {
 		return err
 	}
@@ -123,7 +118,7 @@ func (r *Rules) CheckProjections(ctx context.Context, db beginner, schema string
 			continue
 		}
 		err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
-			if err := p.Check(ctx, ledger.InTx(tx, schema), r.Stream); err != nil {
+			if err := p.Check(ctx, tx, projection.Batch{Stream: r.Stream, Schema: schema}); err != nil {
 				return fmt.Errorf("stream %q, projection %q: %w", r.Stream, p.Name, err)
 			}
 			return ErrRollBack

@@ -12,9 +12,10 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/lease"
 	"github.com/tidemark/tidemark/migrations"
 	"github.com/tidemark/tidemark/projection"
 )
@@ -25,42 +26,35 @@ const stepTimeout = time.Minute
 
 // Writer commits to one stream, one transaction at a time.
 type Writer struct {
-	DB      ledger.Pool
+	DB      postgres.Pool
 	Rules   *Rules
 	Process *Process
 
-	// Patience is how long faults are retried. Zero is for ever.
-	Patience time.Duration
+	// RetryTimeout is how long faults are retried. Zero is for ever.
+	RetryTimeout time.Duration
 
 	OnFault  func(error)                           // before each retry
 	OnPanic  func(projection string, stack []byte) // a projection panicked
 	OnCommit func(Report)
 
-	id       string
-	mark     int64 // counts this writer's transactions
-	partSize partSize
-	approved int64 // the version of the stored definition that Rules is known to cover
+	id             string
+	mark           int64 // counts this writer's transactions
+	partSize       partSize
+	checkedVersion int64 // the version of the stored definition that Rules is known to cover
 
-	// Where its two rows last lay; see [ledger.Reopen].
+	// Where its two rows last lay; see [store.Lock].
 	cursorAddress, markAddress pgtype.TID
-}
-
-// Report describes a finished commit. Each item has its Result.
-type Report struct {
-	Items   []*Item
-	Evicted int64
-	Took    time.Duration
 }
 
 // Transaction is one attempt at a commit, with the stream locked.
 type Transaction struct {
-	*ledger.Batch
+	*store.LockedStream
 	writer *Writer
 
-	// careful is set after an attempt failed on some event's account. It buys
-	// savepoints and look-ups, which other attempts do without.
-	careful  bool
-	watchdog *time.Timer
+	// useSavepoints is set once an event has made an attempt fail, so that the retry can isolate it. The retry also
+	// looks every event up, in case it was the primary key that refused one.
+	useSavepoints bool
+	watchdog      *time.Timer
 }
 
 // ErrRollBack ends a transaction without a fault, and keeps nothing of it.
@@ -76,7 +70,7 @@ var errStuck = errors.New("the database did not answer in time; another session 
 // in the database, and the results of the call that committed stand.
 func (w *Writer) Do(ctx context.Context, work func(context.Context, *Transaction) error) error {
 	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) error {
-		if err := w.approve(ctx, t.Batch); err != nil {
+		if err := w.checkDefinition(ctx, t.LockedStream); err != nil {
 			return err
 		}
 		return work(ctx, t)
@@ -102,14 +96,14 @@ func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Tr
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case retry.IsPermanent(err) || errors.Is(err, ledger.ErrNoStream):
+		case retry.IsPermanent(err) || errors.Is(err, store.ErrNoStream):
 			return err
 		case blamed && !past.blamed:
 			past.blamed = true
 			continue
 		case w.partSize != sizeBefore: // a smaller part is no mere repeat
 			began = time.Now()
-		case w.Patience > 0 && time.Since(began) > w.Patience:
+		case w.RetryTimeout > 0 && time.Since(began) > w.RetryTimeout:
 			return err
 		}
 		if w.OnFault != nil {
@@ -137,16 +131,16 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	t := &Transaction{writer: w, careful: past.blamed, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
+	t := &Transaction{writer: w, useSavepoints: past.blamed, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
 	defer t.watchdog.Stop()
 
-	err := w.DB.Transact(ctx, func(tx ledger.Tx) (err error) {
+	err := w.DB.Transact(ctx, func(tx postgres.Tx) (err error) {
 		introduction := lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Process.Holder, w.id, past.broken)
-		if t.Batch, err = ledger.Reopen(ctx, tx, w.Rules.Stream, introduction, w.cursorAddress); err != nil {
+		if t.LockedStream, err = store.Lock(ctx, tx, w.Rules.Stream, introduction, w.cursorAddress); err != nil {
 			return err
 		}
 		w.cursorAddress = t.Address
-		t.Distrust, past.broken = t.careful, false
+		past.broken = false
 		if past.inDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
 			if committed, err := w.findMark(ctx, tx); err != nil || committed {
 				return cmp.Or(err, ErrRollBack)
@@ -177,23 +171,23 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 // its next step may take so much longer than usual.
 func (t *Transaction) Alive(longer time.Duration) { t.watchdog.Reset(stepTimeout + longer) }
 
-// approve refuses to write to a stream that is defined otherwise. Without it, a
+// checkDefinition refuses to write to a stream that is defined otherwise. Without it, a
 // replay from a shell could mark events applied that it never projected.
-func (w *Writer) approve(ctx context.Context, b *ledger.Batch) error {
-	if b.Cursor.Retired {
-		return retiredError(b.Cursor.Stream)
+func (w *Writer) checkDefinition(ctx context.Context, locked *store.LockedStream) error {
+	if locked.Cursor.Retired {
+		return retiredError(locked.Cursor.Stream)
 	}
-	if w.approved != 0 && w.approved == b.Cursor.DefinitionVersion {
+	if w.checkedVersion != 0 && w.checkedVersion == locked.Cursor.DefinitionVersion {
 		return nil
 	}
-	stored, err := ReadDefinition(ctx, b.DB, b.Cursor.Stream)
+	stored, err := ReadDefinition(ctx, locked.DB, locked.Cursor.Stream)
 	if err != nil {
 		return err
 	}
 	if err := w.Rules.Definition().covers(stored); err != nil {
-		return fault.Halt("%w for stream %q: %w; use the configuration that the daemon runs with", ErrOtherDefinition, b.Cursor.Stream, err)
+		return fault.Halt("%w for stream %q: %w; use the configuration that the daemon runs with", ErrOtherDefinition, locked.Cursor.Stream, err)
 	}
-	w.approved = b.Cursor.DefinitionVersion
+	w.checkedVersion = locked.Cursor.DefinitionVersion
 	return nil
 }
 

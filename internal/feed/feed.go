@@ -12,8 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/store"
 )
 
 // Event is an applied event with its place in the feed.
@@ -43,7 +44,7 @@ const pollInterval = 100 * time.Millisecond
 
 // Read returns up to limit events after a resume token, or from the oldest for
 // the empty token. If there are none it waits for some, at most for wait.
-func Read(ctx context.Context, db ledger.DB, stream, after string, limit int, wait time.Duration) ([]Event, error) {
+func Read(ctx context.Context, db postgres.DB, stream, after string, limit int, wait time.Duration) ([]Event, error) {
 	deadline := time.Now().Add(wait)
 	for {
 		events, err := readPage(ctx, db, stream, after, limit)
@@ -56,42 +57,23 @@ func Read(ctx context.Context, db ledger.DB, stream, after string, limit int, wa
 	}
 }
 
-// tokenPosition is the position in the resume token $2, or null.
-const tokenPosition = `substring($2 from '^[0-9]{1,18}')::bigint`
-
-// awaitEvent returns when an event follows a token, or at the deadline. It leaves
-// the cursor's row alone, which is slow to find while a backup keeps its old versions.
-func awaitEvent(ctx context.Context, db ledger.DB, stream, after string, deadline time.Time) error {
-	const query = `
-		select coalesce(max(feed_position), 0) > coalesce(` + tokenPosition + `, 0)
-		from tidemark.horizon_events where stream_name = $1 and feed_position is not null`
+// awaitEvent returns when an event follows a token, or at the deadline.
+func awaitEvent(ctx context.Context, db postgres.DB, stream, after string, deadline time.Time) (err error) {
 	for found := false; !found && time.Now().Before(deadline); {
 		if err := retry.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
-		if err := db.QueryRow(ctx, query, stream, after).Scan(&found); err != nil {
+		if found, err = store.FeedHasMore(ctx, db, stream, after); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readPage adds up the events' sizes first, and asks the feed for only as many
-// as reach [ledger.PageBytes]. So no more is read than is given.
-func readPage(ctx context.Context, db ledger.DB, stream, after string, limit int) (events []Event, err error) {
-	const query = `
-		with start (position) as materialized (
-			select coalesce(` + tokenPosition + `,
-			                (select pruned_position from tidemark.horizon_cursors where stream_name = $1))
-		), running (events, bytes) as (
-			select row_number() over page, sum(octet_length(payload::text)) over page from tidemark.horizon_events
-			where stream_name = $1 and feed_position > (table start) and feed_position <= (table start) + $3::int
-			window page as (order by feed_position rows unbounded preceding)
-		)
-		select * from tidemark.feed($1, $2, coalesce((select events::int from running where bytes >= $4::int limit 1), $3))`
+func readPage(ctx context.Context, db postgres.DB, stream, after string, limit int) (events []Event, err error) {
 	e := Event{Stream: stream}
 	fields := []any{&e.ResumeToken, &e.Position, &e.OperationID, &e.PagingToken, &e.Type, &e.SchemaVersion, (*[]byte)(&e.Payload)}
-	rows := db.Query(ctx, query, stream, after, limit, ledger.PageBytes)
+	rows := store.QueryFeed(ctx, db, stream, after, limit)
 	_, err = pgx.ForEachRow(rows, fields, func() error {
 		events = append(events, e)
 		return nil
@@ -104,15 +86,18 @@ func readPage(ctx context.Context, db ledger.DB, stream, after string, limit int
 	return events, err
 }
 
+// ReadersTable is the table that this package writes. Its rows belong to one chain.
+const ReadersTable = "feed_readers"
+
 // Reader is a row of feed_readers. Pruning waits for each.
 type Reader struct {
-	Name    string `json:"name"`
-	Backlog int64  `json:"backlog"`
-	Problem string `json:"problem,omitzero"`
+	Name    string
+	Backlog int64
+	Problem string
 }
 
 // Readers lists a stream's readers.
-func Readers(ctx context.Context, db ledger.DB, stream string) ([]Reader, error) {
+func Readers(ctx context.Context, db postgres.DB, stream string) ([]Reader, error) {
 	const query = `
 		select r.name, greatest(c.feed_position - greatest(r.position, c.pruned_position), 0), r.problem
 		from tidemark.feed_readers r join tidemark.horizon_cursors c using (stream_name) where stream_name = $1 order by 1`

@@ -16,8 +16,9 @@ import (
 	"github.com/go-json-experiment/json"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/tidemark/tidemark/internal/canonical"
+	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/ledger"
 )
 
 // Webhook receives each applied event at least once, in order, signed as
@@ -47,7 +48,7 @@ func (w Webhook) Validate() error {
 }
 
 // Register makes pruning wait for the webhook, or no longer if it is retired.
-func (w Webhook) Register(ctx context.Context, db ledger.DB, stream string) error {
+func (w Webhook) Register(ctx context.Context, db postgres.DB, stream string) error {
 	statement := `insert into tidemark.feed_readers (stream_name, name) values ($1, $2) on conflict do nothing`
 	if w.Retired {
 		statement = `delete from tidemark.feed_readers where stream_name = $1 and name = $2`
@@ -58,7 +59,7 @@ func (w Webhook) Register(ctx context.Context, db ledger.DB, stream string) erro
 
 // Deliver sends events until ctx ends. It reads the ledger as any reader would
 // and holds no lock, so a dead receiver costs ingestion nothing.
-func (w Webhook) Deliver(ctx context.Context, db ledger.DB, stream string, onFault func(error)) {
+func (w Webhook) Deliver(ctx context.Context, db postgres.DB, stream string, onFault func(error)) {
 	client := &http.Client{
 		Transport: http.DefaultTransport.(*http.Transport).Clone(), Timeout: 15 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -85,7 +86,7 @@ func (w Webhook) Deliver(ctx context.Context, db ledger.DB, stream string, onFau
 // delivery is a webhook at work on one stream.
 type delivery struct {
 	Webhook
-	db     ledger.DB
+	db     postgres.DB
 	client *http.Client
 	stream string
 
@@ -116,7 +117,7 @@ func (d *delivery) round(ctx context.Context) (sent int, err error) {
 	}
 	problem := ""
 	if err != nil && ctx.Err() == nil {
-		problem = ledger.Escape([]byte(err.Error()))
+		problem = canonical.Escape([]byte(err.Error()))
 	}
 	if sent > 0 || problem != "" {
 		saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

@@ -15,9 +15,10 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tidemark/tidemark/internal/feed"
-	"github.com/tidemark/tidemark/internal/pgtest"
+	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 )
@@ -36,7 +37,7 @@ func push(b *testbed.Bed, ids ...string) {
 // deliver runs a webhook on the pushed stream until the test ends.
 func deliver(b *testbed.Bed, pool *pgxpool.Pool, receiver http.HandlerFunc) {
 	hook := feed.Webhook{Name: "books", URL: b.Serve(receiver), Secret: "whsec_" + strings.Repeat("abcd", 8)}
-	db := ledger.OnPool(pool, ledger.DefaultSchema).DB
+	db := postgres.OnPool(pool, ledger.DefaultSchema).DB
 	b.Must(hook.Register(b.Context(), db, listener.PushedStream))
 	var running sync.WaitGroup
 	running.Go(func() { hook.Deliver(b.Context(), db, listener.PushedStream, func(error) {}) })

@@ -3,30 +3,26 @@ package filter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stellar/go-stellar-sdk/strkey"
 
-	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/internal/operation"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
 // Filter keeps an operation that passes each test that is set. Within a list,
 // one match is enough.
 type Filter struct {
-	Types     []string `json:"types,omitempty" yaml:"types"`
-	Assets    []string `json:"assets,omitempty" yaml:"assets"`       // native, or CODE:ISSUER
-	Contracts []string `json:"contracts,omitempty" yaml:"contracts"` // called, or party to a balance change
+	Types     []string `json:"types,omitempty"`
+	Assets    []string `json:"assets,omitempty"`    // native, or CODE:ISSUER
+	Contracts []string `json:"contracts,omitempty"` // called, or party to a balance change
 
 	// WatchedAccounts asks for a party that is in the table watched_accounts.
-	WatchedAccounts bool `json:"watched_accounts,omitzero" yaml:"watched_accounts"`
+	WatchedAccounts bool `json:"watched_accounts,omitzero"`
 }
 
 // IsZero reports whether the filter keeps everything.
@@ -47,8 +43,8 @@ var assetCode = regexp.MustCompile(`^[A-Za-z0-9]{1,12}$`)
 // Validate refuses a value that could never match.
 func (f Filter) Validate() error {
 	for _, name := range f.Types {
-		if !slices.Contains(projection.OperationTypes[:], name) {
-			return fmt.Errorf("types: %q is no operation type; use %s", name, strings.Join(projection.OperationTypes[:], ", "))
+		if !slices.Contains(operation.Types[:], name) {
+			return fmt.Errorf("types: %q is no operation type; use %s", name, strings.Join(operation.Types[:], ", "))
 		}
 	}
 	for _, asset := range f.Assets {
@@ -86,14 +82,8 @@ func (f Filter) Narrows(old Filter) (ways []string) {
 	return ways
 }
 
-// ErrEmptyWatchList stops a stream that would otherwise pass over everything.
-var ErrEmptyWatchList = errors.New("the watch list is empty; add accounts with `tidemark watch add`, or insert them into watched_accounts")
-
-// Subject is an operation that could be read, as a payload and decoded.
-type Subject struct {
-	Payload *ledger.Value
-	Event   *projection.Event
-}
+// WatchList returns which of some addresses are on a stream's watch list.
+type WatchList func(ctx context.Context, addresses []string) (map[string]bool, error)
 
 // Match says whether an operation passes a filter.
 type Match int
@@ -107,14 +97,14 @@ const (
 
 // Match reports which of the operations pass.
 //
-// It reads the watch list now, after Horizon has served them. So it sees every
-// account that was committed before their ledgers closed.
-func (f Filter) Match(ctx context.Context, db ledger.DB, stream string, operations []Subject) ([]Match, error) {
+// It asks the watch list now, after the operations were served. So it sees every account that was added before their
+// ledgers closed.
+func (f Filter) Match(ctx context.Context, list WatchList, operations []operation.Operation) ([]Match, error) {
 	matches := make([]Match, len(operations))
 	for i, op := range operations {
 		if (f.Types == nil || slices.Contains(f.Types, op.Event.Type)) &&
-			(f.Assets == nil || f.namesAsset(op)) &&
-			(f.Contracts == nil || f.namesContract(op.Event)) {
+			(f.Assets == nil || op.NamesAsset(f.Assets)) &&
+			(f.Contracts == nil || op.NamesContract(f.Contracts)) {
 			matches[i] = Matches
 		}
 	}
@@ -122,67 +112,35 @@ func (f Filter) Match(ctx context.Context, db ledger.DB, stream string, operatio
 		return matches, nil
 	}
 
-	watched := map[string]bool{}
-	var candidates []string
+	seen := map[string]bool{}
+	var addresses []string
 	for i, op := range operations {
 		if matches[i] != NoMatch {
-			op.findParty(func(address []byte) bool {
-				if _, seen := watched[string(address)]; !seen {
-					candidates = append(candidates, string(address))
-					watched[candidates[len(candidates)-1]] = false
+			op.RoleOf(func(address []byte) bool {
+				if !seen[string(address)] {
+					addresses = append(addresses, string(address))
+					seen[addresses[len(addresses)-1]] = true
 				}
 				return false
 			})
 		}
 	}
-	const query = `
-		select account from tidemark.watched_accounts where stream_name = $1 and account = any($2)
-		union all select '' where (select min(account) from tidemark.watched_accounts where stream_name = $1) is null`
-	var account string
-	_, err := pgx.ForEachRow(db.Query(ctx, query, stream, candidates), []any{&account}, func() error {
-		if account == "" {
-			return retry.Permanent(ErrEmptyWatchList)
-		}
-		watched[account] = true
-		return nil
-	})
+	watched, err := list(ctx, addresses)
 	for i, op := range operations {
 		if matches[i] != NoMatch {
-			matches[i] = op.Involves(watched)
+			matches[i] = Involves(op, watched)
 		}
 	}
 	return matches, err
 }
 
-func (f Filter) namesContract(e *projection.Event) bool {
-	return slices.Contains(f.Contracts, e.Contract()) || slices.ContainsFunc(e.Transfers, func(t projection.Transfer) bool {
-		return slices.Contains(f.Contracts, t.From) || slices.Contains(f.Contracts, t.To)
-	})
-}
-
-// namesAsset looks at what is moved, paid with, offered, trusted, pooled or made claimable.
-func (f Filter) namesAsset(op Subject) bool {
-	listed := func(asset string) bool { return slices.Contains(f.Assets, asset) }
-	if slices.ContainsFunc(op.Event.Transfers, func(t projection.Transfer) bool { return listed(t.Asset) }) {
-		return true
+// Involves reports whether one of the accounts has a part in an operation.
+func Involves(op operation.Operation, accounts map[string]bool) Match {
+	switch op.RoleOf(func(address []byte) bool { return accounts[string(address)] }) {
+	case operation.Party:
+		return Matches
+	case operation.Issuer:
+		return ByIssuer
 	}
-	for _, field := range [...]string{"asset", "source_asset", "selling_asset", "buying_asset", "trustline_asset"} {
-		asset := op.Payload.Get(field).Text()
-		if kind := op.Payload.Get(field + "_type"); kind.Is("native") {
-			asset = "native"
-		} else if kind != nil {
-			asset = op.Payload.Get(field+"_code").Text() + ":" + op.Payload.Get(field+"_issuer").Text()
-		}
-		if listed(asset) {
-			return true
-		}
-	}
-	for _, field := range [...]string{"reserves_max", "reserves_min"} {
-		for _, reserve := range op.Payload.Get(field).Items() {
-			if listed(reserve.Get("asset").Text()) {
-				return true
-			}
-		}
-	}
-	return false
+	return NoMatch
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/internal/canonical"
 )
 
 var (
@@ -26,8 +26,8 @@ func SplitBatch(body []byte) ([][]byte, error) {
 		events, err = split(body)
 	}
 	if errors.Is(err, errNoBatch) {
-		if _, syntax := jsontext.NewDecoder(bytes.NewBuffer(body), ledger.Lenient...).ReadValue(); syntax != nil {
-			return nil, fmt.Errorf("%w; %w", ledger.NotJSON(body, syntax), errNoBatch)
+		if _, syntax := jsontext.NewDecoder(bytes.NewBuffer(body), canonical.Lenient...).ReadValue(); syntax != nil {
+			return nil, fmt.Errorf("%w; %w", canonical.NotJSON(body, syntax), errNoBatch)
 		}
 	}
 	return events, err
@@ -35,7 +35,7 @@ func SplitBatch(body []byte) ([][]byte, error) {
 
 // split stops at the first event past the limit.
 func split(body []byte) (events [][]byte, err error) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(body), ledger.Lenient...)
+	d := jsontext.NewDecoder(bytes.NewBuffer(body), canonical.Lenient...)
 	next := func(kind jsontext.Kind) bool {
 		token, err := d.ReadToken()
 		return err == nil && token.Kind() == kind
@@ -82,7 +82,7 @@ func split(body []byte) (events [][]byte, err error) {
 // The decoder gives up at 10,000 levels; with this it gets to the end, and the
 // event is refused for its depth like any other.
 func flatten(text []byte) []byte {
-	const deepest = 2 * ledger.MaxDepth
+	const deepest = 2 * canonical.MaxDepth
 	flat := bytes.Clone(text)
 	depth, quoted, escaped := 0, false, false
 	for i, c := range text {

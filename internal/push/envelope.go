@@ -14,7 +14,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/canonical"
+	"github.com/tidemark/tidemark/internal/classify"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -29,31 +30,31 @@ const (
 	maxGrowth = 32 << 10 // written out, a number such as 1e80 takes twenty times its bytes
 )
 
-// Door turns bodies into items.
-type Door struct {
-	Rules    *commit.Rules
+// Validator turns bodies into items.
+type Validator struct {
+	Rules    *classify.Rules
 	Redactor quarantine.Redactor
 }
 
 // byteOrderMark begins the files of some Windows tools. RFC 8259 lets a parser ignore it.
 var byteOrderMark = []byte("\uFEFF")
 
-var parsers = sync.Pool{New: func() any { return new(ledger.Parser) }}
+var parsers = sync.Pool{New: func() any { return new(canonical.Parser) }}
 
 // Admit reads one event. No part of the item holds a secret, valid or not.
 // Networks gives the names of the network; it is called only if the event has one.
-func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.Item, error) {
-	item := new(commit.Item)
-	unread := func(problem string) (*commit.Item, error) {
+func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*classify.Item, error) {
+	item := new(classify.Item)
+	unread := func(problem string) (*classify.Item, error) {
 		item.Invalid = &ledger.InvalidError{Detail: fmt.Sprintf("%s (%d bytes)", problem, len(body))}
 		return item, nil
 	}
 	if len(body) > MaxEvent {
 		return unread("the event is over the limit of 1 MiB")
 	}
-	parser := new(ledger.Parser)
+	parser := new(canonical.Parser)
 	if len(body) < 16<<10 { // a large event's memory is not worth keeping
-		parser = parsers.Get().(*ledger.Parser)
+		parser = parsers.Get().(*canonical.Parser)
 		defer parsers.Put(parser)
 		parser.Reset()
 	}
@@ -65,15 +66,15 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 	if err != nil {
 		return unread(err.Error())
 	}
-	if event.Kind() != ledger.Object {
+	if event.Kind() != canonical.Object {
 		return unread("an event must be a JSON object")
 	}
 
 	problem := readEnvelope(event, item)
-	clean, left := d.Redactor.RedactWholeKeys(event)
+	clean, left := v.Redactor.RedactWholeKeys((*ledger.Value)(event))
 	if left {
 		item.WholeKeyFingerprint = sha256.Sum256(event.Append(make([]byte, 0, len(body))))
-		clean = d.Redactor.Redact(event)
+		clean = v.Redactor.Redact((*ledger.Value)(event))
 	}
 	if !clean {
 		return unread("a key holds a secret seed")
@@ -87,14 +88,14 @@ func (d *Door) Admit(body []byte, networks func() ([]string, error)) (*commit.It
 		if err != nil {
 			return nil, err
 		}
-		if network.Kind() != ledger.String || !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, network.Text()) }) {
+		if network.Kind() != canonical.String || !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, network.Text()) }) {
 			problem = fmt.Errorf("network must be absent, or this deployment's: %q", names)
 		}
 	}
 	if problem != nil {
 		item.Invalid = &ledger.InvalidError{Detail: problem.Error()}
 	}
-	d.Rules.Classify(item, event)
+	v.Rules.Classify(item, event)
 	return item, nil
 }
 
@@ -105,7 +106,7 @@ var EnvelopeKeys = quarantine.EnvelopeKeys
 // last, so only the contract's colons need escaping for an id to be unambiguous.
 var escapeContract = strings.NewReplacer("%", "%25", ":", "%3A")
 
-func readEnvelope(event *ledger.Value, item *commit.Item) error {
+func readEnvelope(event *canonical.Value, item *classify.Item) error {
 	contract, err := name(event, "contractId")
 	if err != nil {
 		return err
@@ -127,11 +128,11 @@ func readEnvelope(event *ledger.Value, item *commit.Item) error {
 	if err := checkTimestamp(event); err != nil {
 		return err
 	}
-	if payload := event.Get("payload"); payload.Kind() != ledger.Object {
-		return fmt.Errorf("payload must be an object%s", misfit(payload, ledger.Object))
+	if payload := event.Get("payload"); payload.Kind() != canonical.Object {
+		return fmt.Errorf("payload must be an object%s", misfit(payload, canonical.Object))
 	}
-	if version := event.Get("schemaVersion"); version.Kind() == ledger.String {
-		return fmt.Errorf("schemaVersion must be a whole number from 1, or absent%s", misfit(version, ledger.Number))
+	if version := event.Get("schemaVersion"); version.Kind() == canonical.String {
+		return fmt.Errorf("schemaVersion must be a whole number from 1, or absent%s", misfit(version, canonical.Number))
 	}
 	if event.Get("ledger") != nil {
 		_, err = count(event, "ledger")
@@ -139,12 +140,12 @@ func readEnvelope(event *ledger.Value, item *commit.Item) error {
 	return err
 }
 
-func name(event *ledger.Value, key string) (string, error) {
+func name(event *canonical.Value, key string) (string, error) {
 	text := event.Get(key).Text()
 	unfit := func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }
-	if event.Get(key).Kind() != ledger.String || strings.TrimSpace(text) == "" || len(text) > maxName || strings.ContainsFunc(text, unfit) {
+	if event.Get(key).Kind() != canonical.String || strings.TrimSpace(text) == "" || len(text) > maxName || strings.ContainsFunc(text, unfit) {
 		return "", fmt.Errorf("%s must be a text of 1 to %d bytes without control characters%s",
-			key, maxName, misfit(event.Get(key), ledger.String))
+			key, maxName, misfit(event.Get(key), canonical.String))
 	}
 	if quarantine.HasSeed(text) {
 		return "", fmt.Errorf("%s holds a secret seed", key)
@@ -152,10 +153,10 @@ func name(event *ledger.Value, key string) (string, error) {
 	return text, nil
 }
 
-func count(event *ledger.Value, key string) (int64, error) {
+func count(event *canonical.Value, key string) (int64, error) {
 	n, whole := event.Get(key).Int()
-	if event.Get(key).Kind() != ledger.Number || !whole || n < 0 {
-		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1%s", key, misfit(event.Get(key), ledger.Number))
+	if event.Get(key).Kind() != canonical.Number || !whole || n < 0 {
+		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1%s", key, misfit(event.Get(key), canonical.Number))
 	}
 	return n, nil
 }
@@ -166,7 +167,7 @@ func count(event *ledger.Value, key string) (int64, error) {
 var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d?:\d\d):(\d\d)([.,]\d+)?([Zz]|[+-][\d:]{2,5})?$`)
 
 // checkTimestamp only checks: the time is stored as it was sent.
-func checkTimestamp(event *ledger.Value) error {
+func checkTimestamp(event *canonical.Value) error {
 	const must = "timestamp must be an RFC 3339 time such as 2026-01-15T10:30:00Z, " +
 		"or a whole number since the Unix epoch"
 	value := event.Get("timestamp")
@@ -175,7 +176,7 @@ func checkTimestamp(event *ledger.Value) error {
 	}
 	parts := rfc3339.FindStringSubmatch(value.Text())
 	if parts == nil {
-		return errors.New(must + misfit(value, ledger.Number))
+		return errors.New(must + misfit(value, canonical.Number))
 	}
 	date, minute, second, offset := parts[1], parts[2], parts[3], strings.ToUpper(parts[5])
 	if offset != "Z" && len(offset) != len("+01:00") {
@@ -191,15 +192,15 @@ func checkTimestamp(event *ledger.Value) error {
 }
 
 // misfit ends a refusal with its cause, where the value would look right to its sender.
-func misfit(v *ledger.Value, want ledger.Kind) string {
+func misfit(v *canonical.Value, want canonical.Kind) string {
 	_, whole := v.Int()
 	switch kind := v.Kind(); {
-	case kind == ledger.Absent:
+	case kind == canonical.Absent:
 		return "; it is missing"
-	case kind == ledger.String && want == ledger.Number && whole,
-		kind == ledger.String && want == ledger.Object && bytes.HasPrefix(v.Bytes(), []byte("{")):
+	case kind == canonical.String && want == canonical.Number && whole,
+		kind == canonical.String && want == canonical.Object && bytes.HasPrefix(v.Bytes(), []byte("{")):
 		return "; it is a string, so send it without the quotes"
-	case kind == ledger.Number && want == ledger.String:
+	case kind == canonical.Number && want == canonical.String:
 		return "; it is a number, so put it in quotes"
 	}
 	return ""

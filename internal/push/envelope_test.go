@@ -10,7 +10,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/keypair"
 
-	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/classify"
 	"github.com/tidemark/tidemark/internal/push"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
@@ -20,10 +20,10 @@ const sound = `{"contractId":"c","eventId":"e","sequence":1,"timestamp":"2026-01
 
 var seed = keypair.Root("a test").Seed()
 
-func admit(t *testing.T, body string) *commit.Item {
+func admit(t *testing.T, body string) *classify.Item {
 	t.Helper()
-	door := push.Door{
-		Rules:    &commit.Rules{Kind: ledger.PushedStream, Classifier: quarantine.Classifier{KnownVersions: []int64{1}}},
+	door := push.Validator{
+		Rules:    &classify.Rules{Kind: ledger.PushedStream, Classifier: quarantine.Classifier{KnownVersions: []int64{1}}},
 		Redactor: quarantine.NewRedactor(),
 	}
 	item, err := door.Admit([]byte(body), func() ([]string, error) { return []string{"testnet"}, nil })
@@ -54,7 +54,7 @@ var edits = []struct{ old, new, problem string }{
 	{`{}`, `{"password":"x"`, "the body is not JSON"},
 }
 
-func TestTheDoorNamesTheFieldAtFault(t *testing.T) {
+func TestTheValidatorNamesTheFieldAtFault(t *testing.T) {
 	for _, edit := range edits {
 		item := admit(t, strings.ReplaceAll(strings.Replace(sound, edit.old, edit.new, 1), "$SEED", seed))
 		if (item.Invalid == nil) != (edit.problem == "") || !strings.HasPrefix(item.Problem(), edit.problem) {
@@ -115,7 +115,7 @@ func hasPassword(tree any) (found bool) {
 		}
 	case map[string]any:
 		for key, member := range tree {
-			found = found || hasPassword(member) || strings.ToLower(key) == "password" && member != ledger.Redacted
+			found = found || hasPassword(member) || strings.ToLower(key) == "password" && member != quarantine.Redacted
 		}
 	}
 	return found

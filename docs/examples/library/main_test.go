@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/pgtest"
-	"github.com/tidemark/tidemark/internal/testbed"
+	"github.com/tidemark/tidemark/internal/test/pgtest"
+	"github.com/tidemark/tidemark/internal/test/testbed"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/tidemarktest"

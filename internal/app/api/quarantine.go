@@ -1,0 +1,168 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/canonical"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// entryFilter is a quarantine filter as a client writes it.
+type entryFilter struct {
+	Stream     string          `json:"stream"`
+	Reason     string          `json:"reason"`
+	State      string          `json:"state"`
+	ContractID string          `json:"contractId"`
+	Type       string          `json:"type"`
+	OlderThan  config.Duration `json:"olderThan"`
+	NewerThan  config.Duration `json:"newerThan"`
+}
+
+func (f *entryFilter) filter() quarantine.Filter {
+	return quarantine.Filter{
+		Stream: canonical.Escape([]byte(f.Stream)), Reason: quarantine.Reason(strings.ToUpper(f.Reason)), States: quarantine.ParseStates(f.State),
+		ContractID: canonical.Escape([]byte(f.ContractID)), Type: canonical.Escape([]byte(f.Type)),
+		OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan),
+	}
+}
+
+func (s *server) listQuarantine(c *call) error {
+	query := c.URL.Query()
+	f := entryFilter{Stream: query.Get("stream"), Reason: query.Get("reason"), State: query.Get("state"), ContractID: query.Get("contractId"), Type: query.Get("type")}
+	c.parse("olderThan", &f.OlderThan)
+	c.parse("newerThan", &f.NewerThan)
+	after, limit := c.number("after", 0, 0, math.MaxInt64), c.number("limit", 100, 1, 1000)
+	if c.bad != nil {
+		return c.bad
+	}
+	listing, err := s.listener.Quarantine(c.Context(), f.filter(), after, int(limit))
+	if err != nil {
+		return err
+	}
+	detail := map[string]string{"reason": f.Reason, "state": f.State, "after": strconv.FormatInt(after, 10), "shown": strconv.Itoa(len(listing.Entries))}
+	stream := ""
+	if len(listing.Entries) > 0 && f.Stream != "" {
+		stream = f.Stream
+	}
+	if err := s.listener.Audit(c.Context(), stream, "quarantine.list", ledger.Intent{Actor: c.actor}, detail); err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, listing)
+}
+
+func (s *server) showEntry(c *call) error {
+	id, _ := strconv.ParseInt(c.PathValue("id"), 10, 64) // no entry has the id 0
+	fate, err := s.listener.Entry(c.Context(), id)
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, fate)
+}
+
+// entryID is a quarantine id as a string or a number. Anything else names no entry.
+type entryID int64
+
+func (id *entryID) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	token, err := d.ReadToken()
+	if err != nil || token.Kind() != '"' && token.Kind() != '0' || token.String() == "" {
+		return errors.Join(err, errors.New("no id"))
+	}
+	n, _ := strconv.ParseInt(token.String(), 10, 64)
+	*id = entryID(n)
+	return nil
+}
+
+type resolveRequest struct {
+	ID      *entryID     `json:"quarantineId"`
+	IDs     []entryID    `json:"quarantineIds"`
+	All     *entryFilter `json:"all"`
+	Reason  string       `json:"reason"`
+	Force   bool         `json:"force"`
+	Refetch bool         `json:"refetch"`
+	DryRun  bool         `json:"dryRun"`
+}
+
+func (s *server) replay(c *call) error  { return s.resolve(c, s.listener.Replay) }
+func (s *server) discard(c *call) error { return s.resolve(c, s.listener.Discard) }
+
+func (s *server) resolve(c *call, act func(context.Context, quarantine.Request) (quarantine.Summary, error)) error {
+	const listed = 1000
+	body, err := c.body(1<<20, func(int64) bool { return true }) // an operator gets through while pushes are refused
+	if err != nil {
+		return err
+	}
+	var request resolveRequest
+	if _, err := new(canonical.Parser).Parse(body); err != nil {
+		return refuse(http.StatusBadRequest, "%s", err)
+	}
+	// A misspelt dryRun must not turn into the real thing.
+	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil || !request.choosesOneWay() {
+		return refuse(http.StatusBadRequest,
+			"the body takes one of quarantineId, quarantineIds and all, with a reason, and optionally force, refetch and dryRun")
+	}
+
+	var answer struct {
+		quarantine.Summary `json:",embed"`
+		Results            []quarantine.EntryResult `json:"results"`
+	}
+	r := request.resolve(c.actor)
+	r.OnResult = func(result quarantine.EntryResult) {
+		if len(answer.Results) < listed {
+			answer.Results = append(answer.Results, result)
+		}
+	}
+	c.takeTime()
+	if answer.Summary, err = act(c.Context(), r); err != nil {
+		return err
+	}
+	if request.ID == nil {
+		return c.answer(http.StatusOK, answer)
+	}
+	if len(answer.Results) == 0 {
+		return quarantine.ErrNoEntry // it was cleared meanwhile
+	}
+	return c.answer(statusOf(answer.Results[0], r.DryRun), answer.Results[0])
+}
+
+func (r *resolveRequest) choosesOneWay() bool {
+	if r.ID != nil {
+		return r.IDs == nil && r.All == nil
+	}
+	return (r.IDs == nil) != (r.All == nil)
+}
+
+func (r *resolveRequest) resolve(actor string) quarantine.Request {
+	resolve := quarantine.Request{By: ledger.Intent{Actor: actor, Reason: r.Reason}, Force: r.Force, Refetch: r.Refetch, DryRun: r.DryRun}
+	if r.ID != nil {
+		resolve.IDs = []int64{int64(*r.ID)}
+	}
+	for _, id := range r.IDs {
+		resolve.IDs = append(resolve.IDs, int64(id))
+	}
+	if r.All != nil {
+		all := r.All.filter()
+		resolve.All = &all
+	}
+	return resolve
+}
+
+func statusOf(result quarantine.EntryResult, dryRun bool) int {
+	switch {
+	case result.Status == quarantine.ResultAlreadyResolved || result.Status == quarantine.ResultExhausted || result.Status == quarantine.ResultHeld:
+		return http.StatusConflict
+	case dryRun:
+		return http.StatusOK
+	}
+	return http.StatusAccepted
+}

@@ -1,0 +1,87 @@
+// Package demo stages a small network on which every outcome soon occurs.
+package demo
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/tidemark/tidemark/internal/operation"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/internal/simulator"
+	"github.com/tidemark/tidemark/listener"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// Stream is the name of the demo's stream.
+const Stream = "demo"
+
+// Network is a chain whose bonds contract was upgraded in mid-history.
+type Network struct {
+	Server *simulator.Server
+	chain  *simulator.Chain
+	paid   int64 // the payment about which Horizon changes its mind
+}
+
+var (
+	bonds      = simulator.Contract("bonds")
+	alice, bob = simulator.Account("alice"), simulator.Account("bob")
+)
+
+// NewNetwork returns a network with some history.
+func NewNetwork() *Network {
+	shape := simulator.Mainnet
+	shape.MinOps, shape.MaxOps, shape.Accounts = 20, 160, 500
+	n := &Network{chain: simulator.NewChain(simulator.ChainOptions{Seed: rand.Uint64(), FirstLedger: 1000, WallClock: true, Shape: shape})}
+	n.Server = simulator.NewServer(n.chain, simulator.Options{})
+
+	n.chain.Grow(20)
+	n.paid = n.chain.Close(
+		simulator.Tx{Source: alice, Memo: simulator.TextMemo("invoice 1042"), Ops: []simulator.Op{simulator.Payment(bob, simulator.Native, "250")}},
+		bond(simulator.Bool(true), simulator.U64(3600)),
+		bond(simulator.Bool(false), simulator.U64(0)),
+		simulator.Tx{Source: bob, Ops: []simulator.Op{simulator.Unknown(len(operation.Types))}},
+	).Operations[0].ID
+	n.chain.Grow(20)
+	return n
+}
+
+func bond(more ...xdr.ScVal) simulator.Tx {
+	args := append([]xdr.ScVal{simulator.Address(alice), simulator.I128(5_000_0000000), simulator.U64(86_400)}, more...)
+	return simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Invoke(bonds, projection.BondFunction, args...)}}
+}
+
+// Falsify makes Horizon serve another amount for a payment, so that a replay meets a conflict.
+func (n *Network) Falsify() { n.Server.Tamper(n.paid, "amount", `"2500.0000000"`) }
+
+// Run closes a ledger every two seconds until ctx ends, and now and then one
+// with a call that no version describes.
+func (n *Network) Run(ctx context.Context) {
+	retry.Every(ctx, 2*time.Second, func() {
+		if n.chain.Latest()%20 == 0 {
+			n.chain.Close(bond(simulator.Symbol("gold")))
+		} else {
+			n.chain.Grow(1)
+		}
+	})
+}
+
+// Config returns the stream as it is configured with so many of the contract's two versions.
+func Config(horizonURL string, versions int) listener.Stream {
+	args := []quarantine.Parameter{
+		{Name: "identity", Type: "address"}, {Name: "amount", Type: "i128"}, {Name: "duration", Type: "u64"},
+		{Name: "is_rolling", Type: "bool"}, {Name: "notice_period", Type: "u64"},
+	}
+	calls := []quarantine.Declaration{
+		{Function: projection.BondFunction, Version: 1, Args: args[:3]},
+		{Function: projection.BondFunction, Version: 2, Args: args},
+	}
+	return listener.Stream{
+		Name: Stream, Horizon: []listener.Endpoint{{URL: horizonURL}}, Start: listener.Oldest,
+		Contracts:   []quarantine.Contract{{ID: bonds, Calls: calls[:versions]}},
+		Projections: []projection.Projection{projection.Transfers(), projection.ContractCalls(), projection.Bonds()},
+	}
+}

@@ -1,0 +1,45 @@
+package chain
+
+import "time"
+
+// Anchor is the last operation that a stream saw. A Horizon on the same chain
+// serves the same one under its token.
+type Anchor struct {
+	Token           int64
+	TransactionHash string
+	ClosedAt        time.Time
+}
+
+// Equal reports whether two anchors are the same operation of the same chain.
+func (a Anchor) Equal(b Anchor) bool {
+	known := a.TransactionHash != "" && b.TransactionHash != ""
+	return a.Token == b.Token && (!known || a.TransactionHash == b.TransactionHash && a.ClosedAt.Equal(b.ClosedAt))
+}
+
+// Bookmark is how far along the chain a stream has read.
+type Bookmark struct {
+	Token          int64 // every operation up to here has its outcome
+	Anchor         Anchor
+	Ledger         uint32    // the last ledger that was read whole
+	LedgerClosedAt time.Time // zero if the stream began after that ledger
+	LedgerHash     string    // empty if it is not known
+}
+
+// After returns the bookmark that has read up to a token and knows no more.
+func After(token int64) Bookmark {
+	return Bookmark{Token: token, Ledger: max(LedgerOf(max(token+1, 0)), 1) - 1}
+}
+
+// Advance moves the bookmark to another, in whatever respects that is further on.
+func (b *Bookmark) Advance(to Bookmark) {
+	b.Token = max(b.Token, to.Token)
+	if to.Anchor.Token > b.Anchor.Token && to.Token == b.Token {
+		b.Anchor = to.Anchor
+	}
+	if to.Ledger > b.Ledger {
+		b.Ledger, b.LedgerClosedAt, b.LedgerHash = to.Ledger, to.LedgerClosedAt, to.LedgerHash
+	}
+}
+
+// ReadThrough returns the last token that is known to hold nothing unread. It is past Token after empty ledgers.
+func (b Bookmark) ReadThrough() int64 { return max(b.Token, FirstToken(b.Ledger+1)) }

@@ -1,0 +1,48 @@
+package classify
+
+import (
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// Item is one delivery of an event, with what this deployment makes of it.
+type Item struct {
+	projection.Event
+	Invalid *ledger.InvalidError // if set, it is rejected, and the event may be incomplete
+	Cause   quarantine.Cause     // if set, it is quarantined
+
+	keptForIssuer bool // the watch list keeps it only for the issuer of what it mints, burns or claws back
+}
+
+// Readable reports whether a filter can tell what the item is about.
+func (item *Item) Readable() bool { return item.Invalid == nil && Readable(item.Cause.Reason) }
+
+// Readable reports whether a filter could judge an event that is quarantined for this reason.
+func Readable(r quarantine.Reason) bool {
+	return r != quarantine.UnknownSchemaVersion && r != quarantine.UnknownOperationType && r != quarantine.Undecodable
+}
+
+// UnwantedWhenRead reports whether the stream's filter passed the operation over when it first read it, and so it is
+// not amiss that the event ledger lacks it. Up to the token issuersAfter, filters did not count issuers as parties.
+func (item *Item) UnwantedWhenRead(issuersAfter int64) bool {
+	return item.keptForIssuer && item.PagingToken <= issuersAfter
+}
+
+// Size estimates the memory that an item holds.
+func (item *Item) Size() int {
+	const overhead, perArg, perTransfer = 500, 400, 300
+	size := overhead + len(item.Payload) + perTransfer*len(item.Transfers)
+	if item.Call != nil {
+		size += 2*len(item.Payload) + perArg*len(item.Call.Args)
+	}
+	return size
+}
+
+// Problem says why the item cannot be projected.
+func (item *Item) Problem() string {
+	if item.Invalid != nil {
+		return item.Invalid.Detail
+	}
+	return item.Cause.Detail
+}

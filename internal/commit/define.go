@@ -1,0 +1,130 @@
+package commit
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/store/audit"
+	"github.com/tidemark/tidemark/internal/store/lease"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
+)
+
+// StoreDefinition makes this writer's definition the stream's, audited. Projections that
+// are new to the stream catch up in the same transaction, so none ever misses
+// an event.
+//
+// It stores nothing if the definition was superseded while this process ran,
+// or, unless overruleLeader is set, if another process leads the stream. It
+// then only checks that the writer can work under the stored definition.
+func (w *Writer) StoreDefinition(ctx context.Context, actor string, overruleLeader bool) error {
+	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) (err error) {
+		stored := Stored{Cursor: t.Cursor}
+		if stored.Definition, err = ReadDefinition(ctx, t.DB, stored.Stream); err != nil {
+			return err
+		}
+		superseded, err := w.Process.Superseded(ctx, t.DB, w.Rules, stored)
+		if err != nil {
+			return err
+		}
+		leader, err := lease.Leader(ctx, t.DB, stored.Stream)
+		if err != nil {
+			return err
+		}
+		ledByAnother := leader != "" && leader != w.Process.Holder
+		if superseded || stored.Definition != nil && ledByAnother && !overruleLeader {
+			if err := w.checkDefinition(ctx, t.LockedStream); err != nil {
+				return err
+			}
+			return ErrRollBack
+		}
+		if err := w.Rules.CheckTakeover(ctx, t.DB, stored); err != nil {
+			return err
+		}
+		return t.define(ctx, stored, actor)
+	})
+}
+
+func (t *Transaction) define(ctx context.Context, stored Stored, actor string) error {
+	const noteChange = `
+		insert into tidemark.definition_changes
+			(stream_name, changed_at, process_started_at, replaced, stored, ledger, narrowed)
+		values ($1, $2, $3, $4, $5, $6, $7)`
+	mine, old := t.writer.Rules.Definition(), stored.Definition
+	if old != nil {
+		if err := t.catchUp(ctx, mine, stored); err != nil {
+			return err
+		}
+		if mine.Digest() == old.Digest() {
+			return ErrRollBack
+		}
+	}
+	version, err := t.SetDefinition(ctx, mine.encode())
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		startedAt, err := t.writer.Process.StartedAt(ctx, t.DB)
+		if err != nil {
+			return err
+		}
+		narrowed := ""
+		if stored.ReadsChain() {
+			narrowed = strings.Join(mine.narrows(old), "; ")
+		}
+		_, err = t.Exec(ctx, noteChange, stored.Stream, time.UnixMicro(version), startedAt,
+			old.Digest(), mine.Digest(), stored.Ledger+1, narrowed)
+		if err != nil {
+			return err
+		}
+	}
+	by := ledger.Intent{Actor: actor, Reason: "the configuration defines the stream"}
+	return audit.Record(ctx, t.DB, stored.Stream, "stream.define", by, mine)
+}
+
+// catchUp starts the projections that are new to a stream with history. It
+// notes in the new definition where each joined, and which are retired.
+func (t *Transaction) catchUp(ctx context.Context, mine *Definition, stored Stored) error {
+	mine.Retired, mine.Joined = slices.DeleteFunc(slices.Clone(stored.Definition.Retired), mine.Has), map[string]int64{}
+	for _, p := range stored.Definition.Projections {
+		if !mine.Has(p.Name) {
+			mine.Retired = append(mine.Retired, p.Name)
+		} else if joined := stored.Definition.Joined[p.Name]; joined > 0 {
+			mine.Joined[p.Name] = joined
+		}
+	}
+	for _, p := range t.writer.Rules.joining(stored) {
+		if p.Start == projection.FromNow {
+			mine.Joined[p.Name] = stored.FeedPosition
+		} else if _, err := t.rebuild(ctx, p, stored.mayHaveRows(p), nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Narrowing is a change of a stream's definition that made it keep less.
+type Narrowing struct {
+	Ledger uint32 // the first that was read under the narrower definition
+	At     time.Time
+	Detail string
+}
+
+// Narrowings returns a stream's ten newest narrowings, newest first.
+func Narrowings(ctx context.Context, db postgres.DB, stream string) ([]Narrowing, error) {
+	const query = `
+		select ledger, changed_at, narrowed from tidemark.definition_changes
+		where stream_name = $1 and narrowed <> '' order by changed_at desc limit 10`
+	return pgx.CollectRows(db.Query(ctx, query, stream), pgx.RowToStructByPos[Narrowing])
+}
+
+// ForgetNarrowings clears the stream's narrowings, whose ledger numbers mean nothing on a new chain.
+func (t *Transaction) ForgetNarrowings(ctx context.Context) error {
+	_, err := t.Exec(ctx, `update tidemark.definition_changes set narrowed = '' where stream_name = $1`, t.Cursor.Stream)
+	return err
+}

@@ -1,0 +1,92 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime/debug"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/projection"
+)
+
+// errTimeout reports a call of Apply that ran past the projection's Timeout.
+var errTimeout = errors.New("it ran past its time limit")
+
+// runApply calls Apply once for each round of events, within the projection's time
+// limit and on a transaction that it cannot end. A panic becomes a [*projection.RejectedError].
+func runApply(ctx context.Context, p *projection.Projection, tx postgres.Tx, stream string, rounds iter.Seq[[]*projection.Event]) error {
+	limit := cmp.Or(p.Timeout, projection.DefaultTimeout)
+	return guard(ctx, p, tx, func() error {
+		for events := range rounds {
+			ctx, cancel := context.WithTimeout(ctx, limit)
+			err := call(ctx, tx, p.Apply, projection.Batch{Stream: stream, Schema: tx.Schema(), Events: events})
+			if cancel(); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return fmt.Errorf("%w of %s", errTimeout, limit)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// runReset calls Reset as [runApply] calls Apply, with no time limit.
+func runReset(ctx context.Context, p *projection.Projection, tx postgres.Tx, stream string) error {
+	return guard(ctx, p, tx, func() error { return call(ctx, tx, p.Reset, projection.Batch{Stream: stream, Schema: tx.Schema()}) })
+}
+
+var errEnded = errors.New("it ended the transaction, or hid an error that aborted it")
+
+func call(ctx context.Context, tx postgres.Tx, f func(context.Context, pgx.Tx, projection.Batch) error, batch projection.Batch) (err error) {
+	const idle, aborted = 'I', 'E'
+	defer func() {
+		if value := recover(); value != nil {
+			err = &projection.RejectedError{Reason: fmt.Sprint("panic: ", value), Stack: debug.Stack()}
+		}
+	}()
+	err = f(ctx, borrowedTx{tx.Pgx}, batch)
+	if status := tx.Pgx.Conn().PgConn().TxStatus(); status == idle || status == aborted && err == nil {
+		return errEnded
+	}
+	return err
+}
+
+// guard keeps Go code from committing by sending COMMIT as text. Postgres runs
+// a held cursor's query at COMMIT, so one that fails turns that into a rollback.
+func guard(ctx context.Context, p *projection.Projection, tx postgres.Tx, work func() error) error {
+	const (
+		open = `declare tidemark_guard cursor with hold for select 1 / floor(random())::int`
+		end  = `close tidemark_guard`
+
+		noSuchCursor = "34000"
+	)
+	if p.IsBuiltIn() || p.IsSQL() { // SQL runs inside a function, where Postgres refuses COMMIT
+		return work()
+	}
+	if _, err := tx.Exec(ctx, open); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, end)
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && pg.Code == noSuchCursor { // it rolled back and began anew
+		return errEnded
+	}
+	return err
+}
+
+// borrowedTx is a transaction that only its owner may end.
+type borrowedTx struct{ pgx.Tx }
+
+var errBorrowed = errors.New("a projection cannot end the transaction")
+
+func (borrowedTx) Commit(context.Context) error   { return errBorrowed }
+func (borrowedTx) Rollback(context.Context) error { return errBorrowed }

@@ -1,0 +1,48 @@
+package commit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/store/worklist"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// Release replays the held events that have nothing left to wait for, and
+// returns how many were applied.
+func (w *Writer) Release(ctx context.Context, by ledger.Intent) (total int64, err error) {
+	for { // meanwhile, new events may be held behind those that are being released
+		held, _, err := worklist.Tally(ctx, w.DB.DB, w.Rules.Stream)
+		if err != nil || held == 0 {
+			return total, err
+		}
+		applied, err := w.releaseOnce(ctx, by)
+		if total += applied; err != nil || applied == 0 {
+			return total, err
+		}
+	}
+}
+
+func (w *Writer) releaseOnce(ctx context.Context, by ledger.Intent) (applied int64, err error) {
+	how := replayOptions{By: by, Force: true, action: "quarantine.release"}
+	walk := worklist.HoldWalk{Stream: w.Rules.Stream, Scope: w.Rules.Scope()}
+	for {
+		free, err := walk.NextFree(ctx, w.DB.DB, w.Rules.BatchSize())
+		if err != nil || len(free) == 0 {
+			return applied, err
+		}
+		results, err := w.replay(ctx, worklist.IDs(free), how)
+		if err != nil {
+			return applied, err
+		}
+		for _, result := range results {
+			switch result.Status {
+			case quarantine.ResultApplied:
+				applied++
+			case quarantine.ResultRequarantined, quarantine.ResultHeld:
+				walk.Block(free[slices.IndexFunc(free, func(e quarantine.Entry) bool { return e.ID == result.ID })])
+			}
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package commit
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/classify"
+	"github.com/tidemark/tidemark/internal/store/worklist"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// Rules is how this process treats one stream.
+type Rules struct {
+	classify.Rules
+	Stream      string
+	Account     string // whose own feed the stream follows, if any
+	Projections []projection.Projection
+	Retired     []string // names of projections
+	Limits      quarantine.Limits
+}
+
+// Scope returns how far an unresolved event holds others back.
+func (r *Rules) Scope() worklist.Scope {
+	scope := worklist.NoHolds
+	for _, p := range r.Projections {
+		switch p.Order {
+		case projection.Strict:
+			return worklist.WholeStream
+		case projection.PerKey:
+			scope = worklist.SameKey
+		}
+	}
+	return scope
+}
+
+// BatchSize is how many events are enough for a commit. Ordered projections may
+// need a call for each, and the cursor stays locked meanwhile.
+func (r *Rules) BatchSize() int {
+	if r.Scope() != worklist.NoHolds {
+		return 150
+	}
+	return 8000
+}
+
+func (r *Rules) shortestTimeout() time.Duration {
+	shortest := projection.DefaultTimeout
+	for _, p := range r.Projections {
+		shortest = min(shortest, cmp.Or(p.Timeout, projection.DefaultTimeout))
+	}
+	return shortest
+}
+
+// Ordered returns the names of the projections that depend on order.
+func (r *Rules) Ordered() (names []string) {
+	for _, p := range r.Projections {
+		if p.Order != projection.AnyOrder {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,68 @@
+package job
+
+import (
+	"context"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/postgres"
+)
+
+// repairStep is how many rows are rewritten under one hold of the stream's lock.
+const repairStep = 5000
+
+// Repair gives a stream's old rows in transfers the values that a migration
+// added. The cursor row keeps its place, so it can be interrupted, and several
+// processes can run it at once.
+func Repair(ctx context.Context, w *commit.Writer) error {
+	for more := true; more; {
+		err := w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
+			if more = t.Cursor.RepairDue; !more {
+				return commit.ErrRollBack
+			}
+			return t.Repair(ctx, func(after string) (string, error) {
+				return repairTransfers(ctx, t.DB, t.Cursor.Stream, after, repairStep)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repairTransfers gives rows that schema version 1 wrote their issuers, paging
+// tokens and what was sent. It takes about limit rows whose operation ids follow
+// after, and returns the last of those ids, or "" if there were none.
+//
+// What a path payment spent is known only while the ledger has its event.
+func repairTransfers(ctx context.Context, db postgres.DB, stream, after string, limit int) (last string, err error) {
+	const (
+		findEnd = `
+			select coalesce(max(operation_id), '') from (
+				select operation_id from tidemark.transfers where stream_name = $1 and operation_id > $2
+				order by operation_id limit $3) step`
+		repair = `
+			update tidemark.transfers t set
+				paging_token = operation_id::bigint,
+				from_account = case when kind = 'mint' then nullif(split_part(asset, ':', 2), '') else from_account end,
+				to_account   = case when kind = 'burn' then nullif(split_part(asset, ':', 2), '') else to_account end,
+				(sent_asset, sent_amount) = (
+					select t.asset, t.amount where t.type not like 'path\_payment%'
+					union all
+					select spent.asset, round(spent.amount::numeric, 7)
+					from tidemark.horizon_events e, lateral (
+						select case when source_asset_type = 'native' then 'native'
+						            else source_asset_code || ':' || source_asset_issuer end, source_amount
+						from json_to_record(e.payload)
+						     as (source_asset_type text, source_asset_code text, source_asset_issuer text, source_amount text)
+					) spent (asset, amount)
+					where t.type like 'path\_payment%' and e.stream_name = $1 and e.operation_id = t.operation_id
+					  and spent.asset is not null and spent.amount ~ '^[0-9]{1,32}(\.[0-9]{0,7})?$')
+			where stream_name = $1 and operation_id > $2 and operation_id <= $3 and paging_token is null`
+	)
+	if err := db.QueryRow(ctx, findEnd, stream, after, limit).Scan(&last); err != nil || last == "" {
+		return "", err
+	}
+	_, err = db.Exec(ctx, repair, stream, after, last)
+	return last, err
+}

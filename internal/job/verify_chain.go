@@ -1,0 +1,90 @@
+package job
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/chain"
+	"github.com/tidemark/tidemark/internal/classify"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/source"
+	"github.com/tidemark/tidemark/internal/store"
+)
+
+// checkChain compares a range of the ledger with Horizon, both ways.
+func (v *verifier) checkChain(ctx context.Context, r *source.Reader, span Range) error {
+	r.Rules, r.Account = &v.rules.Rules, v.rules.Account
+	if span.After >= v.cursor.ReadThrough() && span.After > v.cursor.Start {
+		return fault.Usage("there is nothing to verify: the stream has only read up to ledger %d", v.cursor.Ledger)
+	}
+	if span.After < v.cursor.PrunedToken {
+		v.PrunedThrough = v.cursor.PrunedToken
+	}
+	span = Range{max(span.After, v.cursor.PrunedToken), min(span.Through, v.cursor.Token)}
+	reached := span.After
+	err := r.ReadBatches(ctx, chain.After(span.After), span.Through, func(ctx context.Context, chunk source.Chunk) error {
+		reached = chunk.To.Token
+		v.Operations += int64(len(chunk.Items) + chunk.PassedOver)
+		v.observer.advance(span.progress(chunk.To, v.Operations))
+		return v.compare(ctx, chunk)
+	})
+	if err == nil {
+		err = v.compare(ctx, source.Chunk{After: reached, To: chain.Bookmark{Token: span.Through}})
+	}
+	if err == nil && v.PrunedThrough != 0 && v.compared == 0 && v.Findings == 0 {
+		return fault.Halt("nothing could be compared: the ledger is pruned up to operation %d, in ledger %d",
+			v.PrunedThrough, chain.LedgerOf(v.PrunedThrough))
+	}
+	return err
+}
+
+func (v *verifier) compare(ctx context.Context, chunk source.Chunk) error {
+	served := make(map[string]*classify.Item, len(chunk.Items))
+	for _, item := range chunk.Items {
+		if item.Invalid == nil {
+			served[item.OperationID] = item
+		}
+	}
+	v.compared += len(served)
+	unwanted := make(map[int64]bool, len(chunk.Unwanted))
+	for _, token := range chunk.Unwanted {
+		unwanted[token] = true
+	}
+
+	for page := (store.Page{AfterToken: chunk.After, Through: chunk.To.Token, Limit: 5000}); ; {
+		records, err := store.Read(ctx, v.db, v.cursor.Stream, page)
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			item := served[record.OperationID]
+			delete(served, record.OperationID)
+			if item == nil && !unwanted[record.PagingToken] {
+				v.find(record.OperationID, "extra", "it is in the ledger, and Horizon does not serve it")
+			} else if item != nil && item.Fingerprint != record.Fingerprint {
+				v.compareContent(record, item)
+			}
+		}
+		if len(records) == 0 || records[len(records)-1].PagingToken == page.Through {
+			break
+		}
+		page = page.Next(records)
+	}
+	for _, item := range chunk.Items {
+		if served[item.OperationID] == item && !item.UnwantedWhenRead(v.cursor.IssuersAfter) {
+			v.find(item.OperationID, "missing", "Horizon serves it, and the ledger lacks it; admit it with %s", fault.Backfill)
+		}
+	}
+	return nil
+}
+
+func (v *verifier) compareContent(record store.Row, item *classify.Item) {
+	differences, err := classify.Diff(v.rules.Kind, record.Payload, item.Payload)
+	var fields []string
+	for _, d := range differences {
+		fields = append(fields, d.Path)
+	}
+	if err != nil || fields != nil {
+		v.find(record.OperationID, "differs", "Horizon serves it otherwise: %s", strings.Join(fields, ", "))
+	}
+}

@@ -1,0 +1,89 @@
+package job
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tidemark/tidemark/internal/classify"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/projection"
+)
+
+// checkProjections compares some applied events with their rows in the built-in projections that the stream runs.
+func (v *verifier) checkProjections(ctx context.Context, applied []*classify.Item) error {
+	for _, p := range projection.BuiltIns() {
+		for _, table := range p.Tables() {
+			if !v.stored.Has(p.Name) || table.Fields == "" {
+				continue
+			}
+			stored, err := v.readRows(ctx, table, applied)
+			if err != nil {
+				return err
+			}
+			for _, item := range applied {
+				if item.FeedPosition > v.stored.Joined[p.Name] && !table.Matches(&item.Event, stored[item.OperationID]) {
+					v.find(item.OperationID, "projection", "its rows in %s are not what the ledger gives; run %s",
+						table.Name, fault.Either("Listener.Rebuild", "`tidemark rebuild "+p.Name+"`"))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// readRows returns some events' rows in a table, spelled as text, by operation id.
+func (v *verifier) readRows(
+	ctx context.Context, table projection.Table, items []*classify.Item,
+) (map[string][][]string, error) {
+	query := `
+		select operation_id, array_replace(array[` + table.Fields + `], null, '') from unnest($2::text[]) d (id),
+		lateral (select * from tidemark.` + table.Name + ` where stream_name = $1 and operation_id = d.id offset 0) r`
+	ids := make([]string, len(items))
+	for i, item := range items {
+		ids[i] = item.OperationID
+	}
+	stored := map[string][][]string{}
+	var id string
+	var row []string
+	_, err := pgx.ForEachRow(v.db.Query(ctx, query, v.cursor.Stream, ids), []any{&id, &row}, func() error {
+		stored[id] = append(stored[id], row)
+		return nil
+	})
+	return stored, err
+}
+
+// checkStrays finds the rows that no applied event accounts for, and the quarantined events that have no entry.
+func (v *verifier) checkStrays(ctx context.Context, span Range) error {
+	stream, whole := v.cursor.Stream, span == everything
+	if !whole {
+		span.Through = min(span.Through, v.cursor.Token)
+	}
+	for _, p := range projection.BuiltIns() {
+		for _, table := range p.Tables() {
+			var err error
+			if table.Fields != "" {
+				rows := store.RowsWithoutEvent(ctx, v.db, stream, table.Name, span.After, span.Through)
+				err = v.findAll(rows, "projection", "it has rows in "+table.Name+", and is not applied in the ledger")
+			} else if table.Mismatches != "" && whole {
+				err = v.findAll(v.db.Query(ctx, table.Mismatches, stream), "projection", table.Mismatch)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	rows := store.QuarantinedWithoutEntry(ctx, v.db, stream, span.After, span.Through)
+	return v.findAll(rows, "quarantine", "it is quarantined, and has no unresolved entry")
+}
+
+// findAll reports the same finding for each id in some rows.
+func (v *verifier) findAll(ids pgx.Rows, kind, detail string) error {
+	var id string
+	_, err := pgx.ForEachRow(ids, []any{&id}, func() error {
+		v.find(id, kind, "%s", detail)
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,91 @@
+package runner
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/job"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/internal/store/worklist"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// runMaintenance does what a stream's leader does beside reading, until ctx ends.
+func (s *stream) runMaintenance(ctx context.Context) {
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	every := func(interval time.Duration, name string, chore func() error) {
+		chores.Go(func() {
+			retry.Every(ctx, interval, func() {
+				if err := chore(); err != nil && ctx.Err() == nil {
+					s.Log.Warn().Err(err).Str("chore", name).Msg("a chore failed and will be retried")
+				}
+			})
+		})
+	}
+
+	// With no ordered projection, only one that was retired can have left events held.
+	resolved, releaseInterval := int64(-1), 2*time.Second
+	if s.Rules.Scope() == worklist.NoHolds {
+		releaseInterval = time.Minute
+	}
+	every(releaseInterval, "release held events", func() error { return s.releaseHeld(ctx, &resolved) })
+	every(min(10*time.Minute, max(s.Rules.Limits.Retention, time.Second)), "clear the quarantine", func() error { return s.clear(ctx) })
+	if s.Retention > 0 {
+		every(min(10*time.Minute, max(s.Retention, time.Second)), "prune", func() error {
+			_, err := job.Prune(ctx, s.Stream, s.Retention, ledger.Intent{Actor: s.Actor, Reason: "the retention policy"}, false)
+			return err
+		})
+	}
+	every(time.Minute, "register webhooks", func() error { return s.registerWebhooks(ctx) })
+	for _, hook := range s.Webhooks {
+		if !hook.Retired {
+			chores.Go(func() {
+				hook.Deliver(ctx, s.DB.DB, s.Name, func(err error) {
+					s.Log.Warn().Err(err).Str("webhook", hook.Name).Msg("a delivery failed and will be retried")
+				})
+			})
+		}
+	}
+}
+
+// releaseHeld finishes what a replay or a discard began, if that process died
+// or lacked the stream's definition. It looks only after entries were resolved.
+func (s *stream) releaseHeld(ctx context.Context, lastResolved *int64) error {
+	held, resolved, err := worklist.Tally(ctx, s.DB.DB, s.Name)
+	if err != nil || held == 0 || resolved == *lastResolved {
+		return err
+	}
+	if _, err = s.Writer().Release(ctx, ledger.Intent{Actor: s.Actor, Reason: "nothing holds them any more"}); err == nil {
+		*lastResolved = resolved
+	}
+	return err
+}
+
+func (s *stream) clear(ctx context.Context) error {
+	const step = 5000
+	w := s.Writer()
+	for cleared := int64(step); cleared == step; {
+		err := w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
+			if cleared, err = worklist.Clear(ctx, t.LockedStream, s.Rules.Limits.Retention, step); err == nil && cleared == 0 {
+				return commit.ErrRollBack
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return commit.ForgetMarks(ctx, w.DB.DB)
+}
+
+func (s *stream) registerWebhooks(ctx context.Context) error {
+	for _, hook := range s.Webhooks {
+		if err := hook.Register(ctx, s.DB.DB, s.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

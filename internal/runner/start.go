@@ -1,0 +1,234 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/chain"
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/internal/source"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/lease"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// begin gives a new stream its network and its position, before anything else
+// happens. From then on a restart resumes, whatever `now` means by then.
+func (s *session) begin(ctx context.Context, w *commit.Writer) error {
+	cursor, r, err := s.open(ctx)
+	if err != nil || cursor.Network != "" || cursor.Retired {
+		return err
+	}
+	position := s.options.Start
+	if s.placed { // it was meant for the stream as it then was
+		position = source.Position{}
+	}
+	switch {
+	case cursor.AfterReset && (position.IsZero() || position == source.Now):
+		position = source.Oldest // the new chain's first operations are not to be missed either
+	case !cursor.AfterReset && !s.began.IsZero():
+		position = s.began // the database has lost the stream altogether
+	case position.IsZero():
+		position = s.Start
+	}
+	root, err := r.Root(ctx)
+	if err != nil {
+		return err
+	}
+	r.Network = root.Network
+	if !cursor.AfterReset {
+		if err := s.refuseOrphans(ctx, r.Network); err != nil {
+			return err
+		}
+	}
+	start, err := s.firstToken(ctx, r, root, position)
+	if err != nil {
+		return err
+	}
+
+	if err := store.CreateStream(ctx, w.DB.DB, s.Name, string(ledger.HorizonStream)); err != nil {
+		return err
+	}
+	var isFirst bool
+	err = w.DoUnchecked(ctx, func(_ context.Context, t *commit.Transaction) error {
+		if isFirst = t.Cursor.Network == "" && t.Cursor.ReadsChain(); !isFirst {
+			return commit.ErrRollBack // another process was first
+		}
+		t.Cursor.Bookmark, t.Cursor.Start, t.Cursor.Network = chain.After(start), start, r.Network
+		t.Cursor.StartsAtOldest = position == source.Oldest
+		return nil
+	})
+	if isFirst && err == nil {
+		s.placed = true
+		s.Log.Info().Uint32("ledger", chain.LedgerOf(start+1)).Str("network", r.Network).Msg("the stream begins")
+	}
+	return err
+}
+
+// firstToken turns a first position into a token that Horizon can serve from. A
+// position that is stored can never move back, so one that is mistyped must not be stored.
+func (s *session) firstToken(ctx context.Context, r *source.Reader, root source.Root, position source.Position) (int64, error) {
+	start, err := r.Start(ctx, position)
+	if err != nil {
+		return 0, err
+	}
+	end, err := r.End(ctx, s.options.End)
+	if err != nil {
+		return 0, err
+	}
+	if end < start-1 || end < start && position == source.Now {
+		return 0, fault.Usage("stream %q is new and would start at %s, past %s %s; give a %s",
+			s.Name, position, fault.End, s.options.End, fault.Start)
+	}
+
+	first := chain.LedgerOf(start + 1)
+	for root.Latest+1 < first && position != source.Now {
+		s.monitor.wait(fmt.Sprintf("the start, ledger %d, has not closed yet; Horizon's newest is %d", first, root.Latest))
+		if err := retry.Sleep(ctx, time.Second); err != nil {
+			return 0, err
+		}
+		if root, err = r.Root(ctx); err != nil {
+			return 0, err
+		}
+	}
+	if first < root.Oldest && !s.options.AcceptGap {
+		if oldest, err := r.Oldest(ctx); err != nil {
+			return 0, err
+		} else if first < oldest {
+			return 0, fault.Halt("history has a gap: ledgers %d to %d are missing (pruned, or never ingested); "+
+				"add an endpoint that has them, or start at `oldest` or `ledger:%d`", first, oldest-1, oldest)
+		}
+	}
+	return start, nil
+}
+
+// refuseOrphans keeps a renamed stream from starting afresh.
+func (s *session) refuseOrphans(ctx context.Context, network string) error {
+	db := s.DB.DB
+	stored, err := commit.ReadStored(ctx, db)
+	if err != nil {
+		return err
+	}
+	return s.refuseRename(ctx, stored, network, func(stream string) (bool, error) {
+		leader, err := lease.LivingLeader(ctx, db, stream)
+		return leader != "", err
+	})
+}
+
+// startLater deals with missing history at the very beginning of a stream that
+// has read nothing yet, and reports whether the stream can go on.
+//
+// Horizon prunes every hour, so a stream that is to begin at the oldest ledger
+// may find that one gone. It then begins at the next that is the oldest.
+func (s *session) startLater(ctx context.Context, w *commit.Writer, r *source.Reader, resume uint32) (store.Cursor, bool, error) {
+	unread := func(c store.Cursor) bool { return c.Token == c.Start && c.Ledger == chain.After(c.Start).Ledger }
+	cursor, err := store.ReadCursor(ctx, w.DB.DB, s.Name)
+	if err != nil || !unread(cursor) {
+		return cursor, false, err
+	}
+	if !cursor.StartsAtOldest {
+		named, err := r.Start(ctx, s.options.Start)
+		if err != nil || !s.options.AcceptGap || named != cursor.Start {
+			return cursor, false, err
+		}
+		cursor, err = s.skipTo(ctx, w, chain.FirstToken(resume))
+		return cursor, err == nil, err
+	}
+
+	start, err := r.Start(ctx, source.Oldest)
+	if err != nil || start <= cursor.Start || start > s.end {
+		return cursor, false, err
+	}
+	err = w.Do(ctx, func(_ context.Context, t *commit.Transaction) error {
+		if unread(t.Cursor) && start > t.Cursor.Start {
+			t.Cursor.Bookmark, t.Cursor.Start = chain.After(start), start
+		}
+		cursor = t.Cursor
+		return nil
+	})
+	if err == nil {
+		s.Log.Warn().Uint32("ledger", chain.LedgerOf(start+1)).Msg("Horizon has pruned the ledger that was its oldest; the stream begins later")
+	}
+	return cursor, err == nil, err
+}
+
+// place acts on a start that is given for a stream with a cursor, and returns
+// the cursor to go on from.
+func (s *session) place(ctx context.Context, w *commit.Writer, r *source.Reader, cursor store.Cursor) (store.Cursor, error) {
+	position := s.options.Start
+	if position.IsZero() || position == source.Now {
+		return cursor, nil
+	}
+	start, err := r.Start(ctx, position)
+	if position == source.Oldest {
+		start = max(start, cursor.Start)
+	}
+	switch {
+	case err != nil:
+		return cursor, err
+	case start < cursor.Start-1 || start < cursor.Start && chain.OperationIndex(cursor.Start) >= 0:
+		return cursor, fault.Usage("%s %s lies before the start of stream %q, in ledger %d; add earlier history with %s",
+			fault.Start, position, s.Name, chain.LedgerOf(cursor.Start+1), fault.Backfill)
+	case start <= cursor.Token && s.options.AcceptGap: // the gap that it names is behind the stream
+		return cursor, nil
+	case start <= cursor.Token:
+		from := chain.After(max(start, cursor.PrunedToken))
+		s.replay, s.replayAtOldest = &from, position == source.Oldest
+		return cursor, nil
+	case position == source.Oldest: // an endpoint with more history may only be down; if none has it, reading halts
+		return cursor, nil
+	}
+
+	if between, err := anyBetween(ctx, r, cursor.Bookmark, start); err != nil || !between {
+		return cursor, err
+	}
+	if !s.options.AcceptGap {
+		return cursor, fault.Halt("%s %s is ahead of the cursor, and would leave a gap from ledger %d to %d; "+
+			"leave it out to resume, or add %s", fault.Start, position, cursor.Ledger+1, chain.LedgerOf(start-1),
+			fault.Either("AcceptGap and a Reason", "`--accept-gap --reason …`"))
+	}
+	root, err := r.Root(ctx)
+	if err != nil {
+		return cursor, err
+	}
+	if chain.LedgerOf(start) > root.Latest+1 {
+		return cursor, fault.Usage("%s %s is past Horizon's newest ledger, %d", fault.Start, position, root.Latest)
+	}
+	return s.skipTo(ctx, w, start)
+}
+
+var errFound = errors.New("an operation lies in between")
+
+// anyBetween reports whether the stream would keep an operation up to a token,
+// or cannot know.
+func anyBetween(ctx context.Context, r *source.Reader, from chain.Bookmark, until int64) (bool, error) {
+	err := r.Read(ctx, from, until, func(chunk source.Chunk) error {
+		if len(chunk.Items) > 0 {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) || source.ResumeAfter(err) != 0 {
+		return true, nil
+	}
+	return false, err
+}
+
+// skipTo accepts a gap.
+func (s *session) skipTo(ctx context.Context, w *commit.Writer, token int64) (cursor store.Cursor, err error) {
+	by := ledger.Intent{Actor: s.Actor, Reason: s.options.Reason}
+	err = w.Do(ctx, func(ctx context.Context, t *commit.Transaction) error {
+		err := t.Skip(ctx, chain.After(token), by)
+		cursor = t.Cursor
+		return err
+	})
+	if err == nil {
+		s.Log.Warn().Uint32("resumes_at", chain.LedgerOf(token+1)).Str("reason", by.Reason).
+			Msgf("a gap was accepted; close it with %s", fault.Backfill)
+	}
+	return cursor, err
+}

@@ -1,0 +1,88 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/chain"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/retry"
+)
+
+// statusError is an answer other than 200. It never quotes the body, in which a
+// proxy may echo the key.
+type statusError struct {
+	status     int
+	retryAfter time.Duration
+}
+
+func (e *statusError) Error() string {
+	text := fmt.Sprintf("%d %s", e.status, http.StatusText(e.status))
+	switch {
+	case e.keyRefused():
+		return text + ": the key was refused; check the endpoint's URL and headers"
+	case e.status/100 == 3:
+		return text + ": redirects are not followed; configure the final address"
+	}
+	return text
+}
+
+func (e *statusError) keyRefused() bool {
+	return e.status == http.StatusUnauthorized || e.status == http.StatusForbidden
+}
+
+func StatusOf(err error) int {
+	if answer, ok := errors.AsType[*statusError](err); ok {
+		return answer.status
+	}
+	return 0
+}
+
+func retryAfter(response *http.Response) time.Duration {
+	return min(retry.WaitIn(response.Header, "Retry-After"), 2*time.Minute)
+}
+
+var ErrLagging = errors.New("the host lags behind")
+
+// Break is evidence that a host cannot continue a stream. When every endpoint
+// keeps giving one, the stream halts.
+type Break struct {
+	// Resume is the first ledger after missing history, from which the host
+	// could go on. It is zero for another chain or network.
+	Resume uint32
+
+	text string
+}
+
+func (b *Break) Error() string { return b.text }
+
+func MissingLedgers(first, last uint32) *Break {
+	skip := fault.Either("Start %s, AcceptGap and a Reason", "`--start-cursor %s --accept-gap --reason …`")
+	return &Break{Resume: last + 1, text: fmt.Sprintf(
+		"history has a gap: ledgers %d to %d are missing (pruned, or never ingested); add an endpoint that has them, "+
+			"or skip them with %s and backfill them later", first, last, fmt.Sprintf(skip, AtLedger(last+1)))}
+}
+
+func AnotherChain(format string, args ...any) *Break {
+	return &Break{text: "the chain is not the one that this stream has read: " + fmt.Sprintf(format, args...) +
+		"; if the network was reset, run " + fault.Reset.String() + ", else correct the endpoint"}
+}
+
+func AnchorContradicted(anchor chain.Anchor) *Break {
+	return AnotherChain("operation %d in ledger %d is not the one that was read before", anchor.Token, chain.LedgerOf(anchor.Token))
+}
+
+func AnotherNetwork(served, bound string) *Break {
+	return &Break{text: fmt.Sprintf("the host serves another network: its passphrase is %.100q and the stream's is %q; correct the endpoint", served, bound)}
+}
+
+// ResumeAfter returns the first ledger after the missing history that an error
+// reports, or 0 if it reports none.
+func ResumeAfter(err error) uint32 {
+	if gap, ok := errors.AsType[*Break](err); ok {
+		return gap.Resume
+	}
+	return 0
+}

@@ -1,0 +1,20 @@
+package source
+
+import (
+	"testing"
+	"time"
+)
+
+func TestAQuickAnswerDoesNotUndoALongerTimeout(t *testing.T) {
+	h, err := NewClient(func(string, string) {}).Host(Endpoint{URL: "http://127.0.0.1:1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []time.Duration{30 * time.Second, time.Minute, 2 * time.Minute, 2 * time.Minute} {
+		_ = h.conclude(Request{Path: "/operations"}, errSilent, errSilent, h.timeout(), h.timeout())
+		_ = h.conclude(Request{Path: "/"}, nil, nil, h.timeout(), time.Millisecond)
+		if h.timeout() != want {
+			t.Errorf("the timeout is %s, want %s", h.timeout(), want)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/chain"
+	"github.com/tidemark/tidemark/internal/retry"
+)
+
+// Session is a stream's turn on one source, until the read ends or the source fails. The source's goroutine owns it.
+type Session struct {
+	*Reader
+	At    chain.Bookmark // how far the stream has been emitted
+	Until int64          // the last token to read
+	Root  Root           // what the source last said of itself
+
+	// Following is set by the source while it waits for a new ledger to be announced. Meanwhile it needs nobody to ask
+	// for its newest ledger.
+	Following atomic.Bool
+
+	source  Source
+	deliver func(Chunk) error
+	trial   bool // the source is only being checked, so the observer hears nothing of it
+
+	// These are shared with the goroutine of [Session.watchSources].
+	emitted  atomic.Pointer[chain.Bookmark] // a copy of At
+	tipMu    sync.Mutex
+	reported uint32 // the newest ledger that the observer has heard of
+}
+
+// LastLedger returns the ledger in which the session ends.
+func (s *Session) LastLedger() uint32 { return chain.LedgerOf(s.Until - 1) }
+
+// run reads from the source, and meanwhile watches whether another would serve better.
+func (s *Session) run(ctx context.Context) error {
+	if s.At.Token >= s.Until || s.At.Ledger >= s.LastLedger() {
+		return nil
+	}
+	conn, err := s.source.Open(ctx, s)
+	if err != nil {
+		return err
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	s.emitted.Store(new(s.At))
+	root := s.Root
+	watching.Go(func() { cancel(s.watchSources(ctx, root)) })
+	return conn.Read(ctx)
+}
+
+// Emit hands on the next chunk, of which the source sets To, and moves the session's bookmark past it.
+func (s *Session) Emit(chunk Chunk) error {
+	chunk.After = s.At.Token
+	s.At.Advance(chunk.To)
+	s.emitted.Store(new(s.At))
+	chunk.To, chunk.More = s.At, s.At.Ledger+1 < min(s.Root.Latest, s.LastLedger())
+	if err := s.deliver(chunk); err != nil {
+		return retry.Permanent(err)
+	}
+	return nil
+}
+
+// SawTip notes the newest ledger that one of the source's answers has shown.
+func (s *Session) SawTip(ledger uint32, closedAt time.Time) {
+	if ledger >= s.Root.Latest {
+		s.Root.Latest, s.Root.LatestClosedAt = ledger, closedAt
+	}
+	if s.trial {
+		return
+	}
+	if s.tips == nil {
+		s.tips = map[Source]tip{}
+	}
+	if ledger > s.tips[s.source].ledger {
+		s.tips[s.source] = tip{ledger, time.Now()}
+	}
+	s.reportTip(ledger)
+}
+
+func (s *Session) reportTip(ledger uint32) {
+	s.tipMu.Lock()
+	defer s.tipMu.Unlock()
+	s.reported = max(s.reported, ledger)
+	s.Observer.Tip(s.source, s.reported)
+}
+
+// CheckNotStalled fails if the source's newest ledger has stood still for longer than StallAfter.
+func (s *Session) CheckNotStalled() error {
+	if still := time.Since(s.tips[s.source].since); still > s.StallAfter {
+		return fmt.Errorf("the host has stalled: its newest ledger has been %d for %s",
+			s.Root.Latest, still.Round(time.Second))
+	}
+	return nil
+}
+
+// CheckNotPruned fails if the source no longer has the ledger that the stream needs next.
+func (s *Session) CheckNotPruned() error {
+	if s.Root.Oldest > s.At.Ledger+1 {
+		return MissingLedgers(s.At.Ledger+1, s.Root.Oldest-1)
+	}
+	return nil
+}
+
+// CheckOtherSources calls [Conn.CheckHistory] of the stream's other sources, for what they note on the way.
+func (s *Session) CheckOtherSources(ctx context.Context) {
+	for _, other := range s.Sources {
+		if other != s.source {
+			_ = s.trySource(ctx, other, s.At) // one that fails has nothing to add
+		}
+	}
+}

@@ -1,0 +1,134 @@
+// Package watch keeps a stream's list of watched accounts, and reads such lists
+// from files as people save them.
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stellar/go-stellar-sdk/strkey"
+
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/internal/store/audit"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+var (
+	errSeed      = errors.New("that is a secret seed, not an address; keep it safe and give the account's G address")
+	errNoAddress = errors.New("that is no G, C or M address")
+)
+
+// repeatable matches the only text that an error shows. Any other could be a mistyped secret.
+var repeatable = regexp.MustCompile(`^[GCM][A-Z0-9]{0,74}$`)
+
+// ParseAddress returns a G, C or M address in upper case.
+func ParseAddress(text string) (string, error) {
+	address := strings.ToUpper(strings.TrimSpace(text))
+	switch version, _, err := strkey.DecodeAny(address); {
+	case strings.HasPrefix(address, "S") && len(address) > 40, err != nil && quarantine.HasSeed(text):
+		return "", errSeed
+	case err == nil && len(address) == map[strkey.VersionByte]int{
+		strkey.VersionByteAccountID: 56, strkey.VersionByteContract: 56, strkey.VersionByteMuxedAccount: 69}[version]:
+		return address, nil
+	case !repeatable.MatchString(address):
+		return "", errNoAddress
+	}
+	return "", fmt.Errorf("%q is no G, C or M address: its length or checksum is wrong", address)
+}
+
+// Add watches accounts, all or none, and returns how many were new.
+func Add(ctx context.Context, db postgres.Pool, stream string, accounts []string, by ledger.Intent) (int64, error) {
+	return change(ctx, db, stream, "watch.add", accounts, by,
+		`insert into tidemark.watched_accounts select $1, unnest($2::text[]) on conflict do nothing`)
+}
+
+// Remove stops watching accounts, and returns how many were watched.
+func Remove(ctx context.Context, db postgres.Pool, stream string, accounts []string, by ledger.Intent) (int64, error) {
+	return change(ctx, db, stream, "watch.remove", accounts, by,
+		`delete from tidemark.watched_accounts where stream_name = $1 and account = any($2)`)
+}
+
+func change(ctx context.Context, db postgres.Pool, stream, action string, accounts []string, by ledger.Intent, statement string) (changed int64, err error) {
+	const perStatement, audited = 50_000, 20
+	sorted := slices.Clone(accounts) // an index fills fastest in order
+	slices.Sort(sorted)
+	err = db.Transact(ctx, func(tx postgres.Tx) error {
+		for part := range slices.Chunk(sorted, perStatement) {
+			n, err := tx.Exec(ctx, statement, stream, part)
+			if changed += n; err != nil {
+				return err
+			}
+		}
+		return audit.Record(ctx, tx.DB, stream, action, by, struct {
+			Changed int64    `json:"changed"`
+			First   []string `json:"first"`
+		}{changed, sorted[:min(len(sorted), audited)]})
+	})
+	return changed, err
+}
+
+// Unwatched returns those of some addresses that a stream's list does not cover.
+// A G address on the list covers its M addresses.
+func Unwatched(ctx context.Context, db postgres.DB, stream string, addresses []string) ([]string, error) {
+	const query = `
+		select address from unnest($2::text[], $3::text[]) a (address, base)
+		where not exists (select from tidemark.watched_accounts where stream_name = $1 and account in (address, base))`
+	bases := slices.Clone(addresses)
+	for i, address := range addresses {
+		if muxed, err := strkey.DecodeMuxedAccount(address); err == nil {
+			bases[i], _ = muxed.AccountID() // it has just been decoded
+		}
+	}
+	return pgx.CollectRows(db.Query(ctx, query, stream, addresses, bases), pgx.RowTo[string])
+}
+
+// List returns up to limit watched accounts after one, in order.
+func List(ctx context.Context, db postgres.DB, stream, after string, limit int) ([]string, error) {
+	const query = `select account from tidemark.watched_accounts where stream_name = $1 and account > $2 order by account limit $3`
+	return pgx.CollectRows(db.Query(ctx, query, stream, after, limit), pgx.RowTo[string])
+}
+
+// Among returns a function that says which of some addresses a stream watches. That fails with [EmptyError].
+func Among(db postgres.DB, stream string) func(context.Context, []string) (map[string]bool, error) {
+	const query = `
+		select account from tidemark.watched_accounts where stream_name = $1 and account = any($2)
+		union all select '' where (select min(account) from tidemark.watched_accounts where stream_name = $1) is null`
+	return func(ctx context.Context, addresses []string) (map[string]bool, error) {
+		watched := map[string]bool{}
+		var account string
+		_, err := pgx.ForEachRow(db.Query(ctx, query, stream, addresses), []any{&account}, func() error {
+			if account == "" {
+				return retry.Permanent(EmptyError{})
+			}
+			watched[account] = true
+			return nil
+		})
+		return watched, err
+	}
+}
+
+// ParseAddresses is [ParseAddress] for a list. It fails with a usage error that names the place of a bad one.
+func ParseAddresses(addresses []string) (accounts []string, err error) {
+	accounts = make([]string, len(addresses))
+	for i, address := range addresses {
+		if accounts[i], err = ParseAddress(address); err != nil {
+			return nil, fault.Usage("account %d: %w", i+1, err)
+		}
+	}
+	return accounts, nil
+}
+
+// EmptyError stops a stream whose watch list is empty, which would otherwise pass over everything.
+type EmptyError struct{}
+
+func (EmptyError) Error() string {
+	return fmt.Sprintf("the watch list is empty; add accounts with %s, or insert them into watched_accounts", fault.Watch)
+}

@@ -1,0 +1,144 @@
+package streams
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tidemark/tidemark/internal/canonical"
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/feed"
+	"github.com/tidemark/tidemark/internal/source"
+	"github.com/tidemark/tidemark/internal/store"
+	"github.com/tidemark/tidemark/internal/store/watch"
+	"github.com/tidemark/tidemark/ledger"
+	"github.com/tidemark/tidemark/projection"
+	"github.com/tidemark/tidemark/quarantine"
+)
+
+// RetryTimeout is how long a call that a person waits for retries a fault.
+const RetryTimeout = 20 * time.Second
+
+// Stream is one stream's configuration, checked and with its defaults filled in.
+type Stream struct {
+	*Set
+	Log zerolog.Logger
+
+	Name        string
+	Network     string          // the passphrase; empty if any will do
+	Start       source.Position // for the stream's first start
+	Sources     []source.Source // in order of preference
+	Concurrency int
+	Poll        bool
+	Rules       *commit.Rules
+	Webhooks    []feed.Webhook
+	Retention   time.Duration
+}
+
+// Writer returns a new writer, which gives up on a fault after [RetryTimeout].
+func (s *Stream) Writer() *commit.Writer {
+	return &commit.Writer{
+		DB: s.DB, Rules: s.Rules, Process: s.Process, RetryTimeout: RetryTimeout, OnCommit: s.committed,
+		OnFault: func(err error) { s.Log.Warn().Err(err).Msg("the commit failed and will be retried") },
+		OnPanic: func(name string, stack []byte) {
+			s.Log.Error().Str("projection", name).Bytes("stack", stack).Msg("a projection panicked")
+		},
+	}
+}
+
+// Reader returns a new reader, which gives up after a minute without progress. The cursor may be zero.
+func (s *Stream) Reader(cursor store.Cursor) (*source.Reader, error) {
+	if len(s.Sources) == 0 {
+		return nil, fault.Usage("stream %q has no Horizon: %s", s.Name, fault.Either("set its Horizon, or a named Network",
+			"give --horizon-url or --network testnet|public, or set horizon in the configuration"))
+	}
+	if err := s.CheckNetwork(cursor); err != nil {
+		return nil, err
+	}
+	return &source.Reader{
+		Sources: s.Sources, Network: cmp.Or(cursor.Network, s.Network), Account: s.Rules.Account,
+		Rules: &s.Rules.Rules, WatchList: watch.Among(s.DB.DB, s.Name),
+		Concurrency: s.Concurrency, BatchSize: s.Rules.BatchSize(), Poll: s.Poll,
+		StallAfter: s.StallAfter, RetryTimeout: 3 * RetryTimeout, Observer: faultLogger{s.Log},
+	}, nil
+}
+
+// ReaderBehindCursor returns the stream's cursor, and a reader that refuses a source on another chain than the cursor's.
+func (s *Stream) ReaderBehindCursor(ctx context.Context) (*source.Reader, store.Cursor, error) {
+	cursor, err := store.ReadCursor(ctx, s.DB.DB, s.Name)
+	if err != nil {
+		return nil, cursor, err
+	}
+	if !cursor.ReadsChain() {
+		return nil, cursor, fault.Usage("stream %q does not read Horizon", s.Name)
+	}
+	r, err := s.Reader(cursor)
+	if err == nil {
+		r.StoredBookmark = cursor.Bookmark
+	}
+	return r, cursor, err
+}
+
+// CheckNetwork fails if the stream is stored with another network than it is configured for.
+func (s *Stream) CheckNetwork(cursor store.Cursor) error {
+	if cursor.Network != "" && s.Network != "" && cursor.Network != s.Network {
+		return fault.Halt("stream %q is bound to the network %q, and is configured for another network, %q",
+			s.Name, cursor.Network, s.Network)
+	}
+	return nil
+}
+
+// StoreDefinition creates the stream if need be, and calls [commit.Writer.StoreDefinition].
+func (s *Stream) StoreDefinition(ctx context.Context, w *commit.Writer, overruleLeader bool) error {
+	if err := store.CreateStream(ctx, s.DB.DB, s.Name, string(s.Rules.Kind)); err != nil {
+		return err
+	}
+	return w.StoreDefinition(ctx, s.Actor, overruleLeader)
+}
+
+// faultLogger is a [source.Observer] that only logs faults.
+type faultLogger struct{ log zerolog.Logger }
+
+func (faultLogger) Tip(source.Source, uint32) {}
+func (faultLogger) CaughtUp()                 {}
+
+func (l faultLogger) Fault(err error, _ bool) {
+	l.log.Warn().Str("error", Describe(err)).Msg("retrying")
+}
+
+// Describe returns an error's text in a form that can be stored and shown: valid text, with no secret seed.
+func Describe(err error) string { return canonical.Escape([]byte(quarantine.Scrub(err.Error()))) }
+
+// committed counts and logs a commit, and tells the subscriber.
+func (s *Stream) committed(report commit.Report) {
+	s.Metrics.Commit(s.Name, report)
+	const loggedPerCommit = 5
+	logged := 0
+	for _, result := range report.Results {
+		switch {
+		case result.Outcome == ledger.Applied && s.OnEvent != nil:
+			s.notify(result.Event)
+		case logged == loggedPerCommit:
+		case result.Entry != nil && result.Entry.Reason != quarantine.Held:
+			logged++
+			s.Log.Warn().Str("operation", result.Event.OperationID).Str("reason", string(result.Entry.Reason)).
+				Str("detail", result.Entry.Detail).Int64("entry", result.Entry.ID).Msg("quarantined")
+		case result.Refusal != nil && s.Name != Pushed: // a sender hears of its own, and could flood the log
+			logged++
+			s.Log.Warn().Str("operation", result.Event.OperationID).Str("code", string(result.Refusal.Code())).Err(result.Refusal).Msg("rejected")
+		}
+	}
+}
+
+func (s *Stream) notify(event *projection.Event) {
+	defer func() {
+		if value := recover(); value != nil {
+			s.Log.Error().Str("operation", event.OperationID).Str("panic", fmt.Sprint(value)).Msg("OnEvent panicked")
+		}
+	}()
+	s.OnEvent(s.Name, event)
+}

@@ -1,0 +1,17 @@
+// Package simulation drives the real listener, on real Postgres, through random
+// mixes of faults and operators' actions. It holds only tests.
+//
+// One seed decides a scenario: the chain, the endpoints and their flaws, the
+// stream's configuration, the steps, the episode and the ending. While they run,
+// an oracle that knows the chain from the simulator alone compares it with
+// snapshots of the database. Then the faults stop, and the stream must catch
+// up. Most scenarios then play an episode, such as a rollout in which the new
+// leader pauses. Some go on to a true break in history, where it must halt.
+//
+//	go test ./internal/test/simulation -run TestSimulation -timeout 0 -seeds 1000
+//	go test ./internal/test/simulation -run TestSimulation -seed 417 -v
+//
+// A failure prints its seed, its scenario and the end of the listeners' log.
+// The seed does not decide how goroutines and Postgres interleave, so add
+// -count to repeat a failure that depends on a race.
+package simulation

@@ -1,0 +1,72 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/store/lease"
+	"github.com/tidemark/tidemark/internal/test/testbed"
+)
+
+var (
+	seeds   = flag.Uint64("seeds", 0, "how many seeds to run (default 21, or 1 with -seed)")
+	seed    = flag.Uint64("seed", 0, "the first seed to run (default 1)")
+	workers = flag.Uint64("workers", 7, "how many seeds run at once; each takes up to 13 connections")
+)
+
+func TestMain(m *testing.M) {
+	// Short leases let a takeover fit into a short scenario.
+	lease.Term, lease.Interval = 1500*time.Millisecond, 250*time.Millisecond
+	testbed.Main(m)
+}
+
+func TestSimulation(t *testing.T) {
+	first, count := max(*seed, 1), *seeds
+	if count == 0 {
+		if count = 21; *seed != 0 {
+			count = 1
+		}
+	}
+	// Seeds mostly wait, so more run at once than t.Parallel would allow.
+	var taken atomic.Uint64
+	var running sync.WaitGroup
+	defer running.Wait()
+	for range min(*workers, count) {
+		at := newSite(t)
+		running.Go(func() {
+			for i := taken.Add(1); i <= count; i = taken.Add(1) {
+				s := plan(first + i - 1)
+				t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) { simulate(t, at, s, count == 1) })
+			}
+		})
+	}
+}
+
+func simulate(t *testing.T, at *site, s *scenario, tell bool) {
+	w := newWorld(t, at, s)
+	if err := w.run(); err != nil {
+		t.Fatalf("%v\n\nrepeat with -seed %d\n%s\n%s", err, s.seed, s, w.log.tail())
+	}
+	if tell {
+		t.Logf("%s\n%s", s, w.log.tail())
+	}
+	t.Log(w.oracle.summary())
+}
+
+func TestASeedAlwaysGivesTheSameScenario(t *testing.T) {
+	seen := map[string]bool{}
+	for n := range uint64(50) {
+		text := plan(n).String()
+		if again := plan(n).String(); again != text {
+			t.Fatalf("seed %d gave\n%s\nand then\n%s", n, text, again)
+		}
+		if seen[text] {
+			t.Fatalf("seed %d repeats an earlier scenario", n)
+		}
+		seen[text] = true
+	}
+}

@@ -1,0 +1,31 @@
+package ledger
+
+import "github.com/tidemark/tidemark/internal/canonical"
+
+// MaxDepth is how deeply an event's objects and arrays may nest.
+const MaxDepth = canonical.MaxDepth
+
+// Parser reads JSON into its canonical form. The zero value is ready to use.
+type Parser struct{ parser canonical.Parser }
+
+// Parse reads one JSON text. It fails with an [*InvalidError] if the text has no canonical form.
+func (p *Parser) Parse(text []byte) (*Value, error) {
+	v, err := p.parser.Parse(text)
+	if err != nil {
+		return nil, &InvalidError{Detail: err.Error()}
+	}
+	return (*Value)(v), nil
+}
+
+// Value is parsed JSON. Package quarantine can read its version and redact it.
+type Value canonical.Value
+
+// Append appends the value's canonical form to dst.
+func (v *Value) Append(dst []byte) []byte { return (*canonical.Value)(v).Append(dst) }
+
+// Escape turns any bytes into text that Postgres can hold, as payloads and memos are stored. A NUL, a byte that is not
+// UTF-8, and each byte of U+FFFD itself become U+FFFD and two hex digits. All other text is unchanged.
+func Escape(raw []byte) string { return canonical.Escape(raw) }
+
+// Unescape gives back the bytes that [Escape] made a text of.
+func Unescape(text string) []byte { return canonical.Unescape(text) }

@@ -1,0 +1,177 @@
+package listener
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/commit"
+	"github.com/tidemark/tidemark/internal/job"
+	"github.com/tidemark/tidemark/internal/store/watch"
+	"github.com/tidemark/tidemark/internal/streams"
+	"github.com/tidemark/tidemark/ledger"
+)
+
+// Observer hears of a long job as it goes. Either field may be nil.
+type Observer struct {
+	// Progress is called after each batch.
+	Progress func(Progress)
+	// Finding is called for each operation that the job has something to say of.
+	Finding func(Finding)
+}
+
+// Progress is how far a job has got.
+type Progress struct {
+	Done, Total int64 // in ledgers, or in events if the job does not read the chain
+	Operations  int64 // read so far
+}
+
+// Finding names an operation, and says what is the matter with it or what was done with it.
+type Finding struct {
+	OperationID string `json:"operationId"`
+	Kind        string `json:"kind"` // such as missing, differs or admitted
+	Detail      string `json:"detail"`
+}
+
+func (o Observer) internal() (to job.Observer) {
+	if o.Progress != nil {
+		to.Progress = func(p job.Progress) { o.Progress(Progress(p)) }
+	}
+	if o.Finding != nil {
+		to.Finding = func(f job.Finding) { o.Finding(Finding(f)) }
+	}
+	return to
+}
+
+// Backfill says what to admit behind a stream's cursor.
+type Backfill struct {
+	Stream     string
+	Start, End Position      // both are required
+	Accounts   []string      // if set, only operations that involve one of them
+	By         ledger.Intent // a reason is required, except for a dry run
+	DryRun     bool          // say what would be admitted, and keep nothing
+	Observer   Observer
+}
+
+// Backfilled counts the outcomes of a backfill. Its Applied are the operations that were missing.
+type Backfilled struct {
+	ledger.Tally `json:",embed"`
+	// Rebuilt names the ordered projections that were rebuilt to take them in.
+	Rebuilt []string `json:"rebuilt,omitempty"`
+}
+
+// Backfill admits the operations of a range that the stream's filter keeps and its event ledger lacks. It works beside
+// a live daemon, can be interrupted and run again, and never moves the cursor.
+func (l *Listener) Backfill(ctx context.Context, b Backfill) (Backfilled, error) {
+	s, by, err := l.prepareJob(l.streams.Configured, b.Stream, b.By, b.DryRun)
+	if err != nil {
+		return Backfilled{}, err
+	}
+	accounts, err := watch.ParseAddresses(b.Accounts)
+	if err != nil {
+		return Backfilled{}, exported(err)
+	}
+	done, err := job.Backfill(ctx, s, job.BackfillOptions{
+		Start: b.Start.at, End: b.End.at, Accounts: accounts, By: by, DryRun: b.DryRun, Observer: b.Observer.internal(),
+	})
+	return Backfilled(done), exported(err)
+}
+
+// Verified counts what a verification checked and found.
+type Verified struct {
+	Events     int64 `json:"events"`     // checked in the event ledger
+	Operations int64 `json:"operations"` // compared with Horizon
+	Findings   int64 `json:"findings"`   // zero if all is well
+
+	// PrunedThrough is set if the range began in pruned history. Nothing up to that paging token could be compared.
+	PrunedThrough int64 `json:"prunedThrough,string,omitzero"`
+}
+
+// Verify checks a stream's fingerprints and built-in projections against its event ledger. With a start or an end, it
+// checks that range, and compares it with Horizon both ways. It writes nothing.
+func (l *Listener) Verify(ctx context.Context, stream string, start, end Position, o Observer) (Verified, error) {
+	s, err := l.streams.Any(stream)
+	if err != nil {
+		return Verified{}, exported(err)
+	}
+	done, err := job.Verify(ctx, s, start.at, end.at, o.internal())
+	return Verified(done), exported(err)
+}
+
+// Rebuilt counts the events of a rebuild.
+type Rebuilt struct {
+	Events int64 `json:"events"` // given to the projection so far
+	Total  int64 `json:"total"`  // that it will be given
+
+	// Undeclared counts applied calls that match none of today's declarations. They stay plain calls.
+	Undeclared int64 `json:"undeclared"`
+}
+
+// Rebuild resets a projection and fills it from the event ledger, under this configuration's contract declarations.
+// Readers see the old rows until it commits, the stream waits for it, and no subscriber is told. Progress may be nil.
+func (l *Listener) Rebuild(
+	ctx context.Context, stream, projection string, by ledger.Intent, progress func(Rebuilt),
+) (Rebuilt, error) {
+	s, by, err := l.prepareJob(l.streams.Configured, stream, by, false)
+	if err != nil {
+		return Rebuilt{}, err
+	}
+	done, err := s.Writer().Rebuild(ctx, projection, by, func(done commit.Rebuilt) {
+		if progress != nil {
+			progress(Rebuilt(done))
+		}
+	})
+	return Rebuilt(done), exported(err)
+}
+
+// Pruned is the result of a prune.
+type Pruned struct {
+	Events int64 `json:"events"` // deleted, or in a dry run to be deleted
+
+	// WaitsFor says what still needs the next events, if they are old enough.
+	WaitsFor string `json:"waitsFor,omitzero"`
+}
+
+// Prune deletes from the event ledger the events that were applied longer ago than age, and that every feed reader has
+// been given. Projections keep their rows.
+func (l *Listener) Prune(
+	ctx context.Context, stream string, age time.Duration, by ledger.Intent, dryRun bool,
+) (Pruned, error) {
+	s, by, err := l.prepareJob(l.streams.Any, stream, by, dryRun)
+	if err != nil {
+		return Pruned{}, err
+	}
+	done, err := job.Prune(ctx, s, age, by, dryRun)
+	return Pruned(done), exported(err)
+}
+
+// ResetStream archives a stream's rows under the name that it returns, after a network was reset. The stream then
+// starts at the new chain's oldest ledger.
+func (l *Listener) ResetStream(ctx context.Context, stream string, by ledger.Intent) (archive string, err error) {
+	s, by, err := l.prepareJob(l.streams.Any, stream, by, false)
+	if err != nil {
+		return "", err
+	}
+	archive, err = job.Reset(ctx, s.Writer(), by)
+	return archive, exported(err)
+}
+
+// RetireStream ends a stream for good, and keeps its rows.
+func (l *Listener) RetireStream(ctx context.Context, stream string, by ledger.Intent) error {
+	s, by, err := l.prepareJob(l.streams.Any, stream, by, false)
+	if err != nil {
+		return err
+	}
+	return exported(job.Retire(ctx, s.Writer(), by))
+}
+
+// prepareJob finds a job's stream, and completes its intent.
+func (l *Listener) prepareJob(
+	find func(name string) (*streams.Stream, error), name string, by ledger.Intent, dryRun bool,
+) (*streams.Stream, ledger.Intent, error) {
+	s, err := find(name)
+	if err != nil {
+		return nil, by, exported(err)
+	}
+	by, err = l.intent(by, dryRun)
+	return s, by, err
+}
