@@ -25,7 +25,7 @@ func TestExitCodesOfAContainersFirstProcess(t *testing.T) {
 		container := uniqueName()
 		t.Cleanup(func() { try(t, "docker", "rm", "--force", container) })
 		run(t, "docker", append(append([]string{"run", "--detach", "--name", container}, command...), "simulate")...)
-		(&testbed.Bed{TB: t}).Await("it to start", func() bool {
+		(&testbed.Fixture{TB: t}).Await("it to start", func() bool {
 			return strings.Contains(run(t, "docker", "logs", container), "simulating")
 		})
 		run(t, "docker", "kill", "--signal", signal, container)

@@ -80,8 +80,8 @@ func get(t testing.TB, url, token string) string {
 	return answer
 }
 
-// serve starts a daemon on the bed's Horizon and a free port, and returns its URL.
-func serve(b *testbed.Bed, args ...string) (*testbed.Process, string) {
+// serve starts a daemon on the fixture's Horizon and a free port, and returns its URL.
+func serve(b *testbed.Fixture, args ...string) (*testbed.Process, string) {
 	b.Helper()
 	daemon := b.Spawn(append(args, "--horizon-url", b.HorizonURL, "--listen", "127.0.0.1:0")...)
 	address := regexp.MustCompile(`"address":"(.+?)"`)

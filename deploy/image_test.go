@@ -71,8 +71,8 @@ func (s stack) published(service, port string) string {
 	return at
 }
 
-// up starts the stack, and returns a bed on its database once the daemon is healthy and ready.
-func (s stack) up() *testbed.Bed {
+// up starts the stack, and returns a fixture on its database once the daemon is healthy and ready.
+func (s stack) up() *testbed.Fixture {
 	s.compose("up", "--detach")
 	b := testbed.On(s, "postgres://tidemark:tidemark@"+s.published("postgres", "5432")+"/tidemark", simulator.ChainOptions{Seed: 1})
 	daemon := s.compose("ps", "--quiet", "tidemark")

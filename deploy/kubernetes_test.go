@@ -63,8 +63,8 @@ func TestPodIngestsAndServesThroughAStall(t *testing.T) {
 	}
 	container := s.start("pod", append(append(args, daemonImage), c.Args...)...)
 	url := "http://" + address(t, container, c.Ports[0].Number)
-	awaitOK(s.Bed, url+c.Startup.Get.Path)
-	awaitHorizon(s.Bed, s.horizon)
+	awaitOK(s.Fixture, url+c.Startup.Get.Path)
+	awaitHorizon(s.Fixture, s.horizon)
 
 	run(t, "docker", "stop", s.horizon)
 	s.Await("the stall to show", func() bool {
@@ -75,5 +75,5 @@ func TestPodIngestsAndServesThroughAStall(t *testing.T) {
 		get(t, url+path, token)
 	}
 	run(t, "docker", "stop", container)
-	wantChain(s.Bed, 0)
+	wantChain(s.Fixture, 0)
 }

@@ -90,11 +90,11 @@ func testDeb(t *testing.T, deb string) {
 
 	shell("echo " + siteDatabase + " >/etc/tidemark/credentials/database-url")
 	run(t, "docker", "exec", "--detach", machine, "bash", "-c", "exec &>/proc/1/fd/1\n"+service.script())
-	awaitHorizon(s.Bed, s.horizon)
+	awaitHorizon(s.Fixture, s.horizon)
 	shell("dpkg --install /tidemark.deb") // an upgrade must keep the token
 	get(t, "http://"+address(t, machine, 9470)+"/api/v1/status", shell("cat /etc/tidemark/credentials/admin-token"))
 	shell("pid=$(cat /run/tidemark.pid); kill $pid; tail --pid $pid -f /dev/null")
-	wantChain(s.Bed, 0)
+	wantChain(s.Fixture, 0)
 
 	shell("dpkg --purge tidemark; test ! -e /etc/tidemark")
 }

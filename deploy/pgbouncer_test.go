@@ -15,7 +15,7 @@ import (
 func TestBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.DatabaseURL = b.PgBouncer() // for the binary; the bed's own pool stays direct
+	b.DatabaseURL = b.PgBouncer() // for the binary; the fixture's own pool stays direct
 	const ingest, admin = "an-ingest-token-of-some-length", "an-admin-token-of-some-length"
 	replica := func(config string) (*testbed.Process, string) {
 		daemon, url := serve(b, "TIDEMARK_INGEST_TOKEN="+ingest, "TIDEMARK_ADMIN_TOKEN="+admin, "run", "--config", config)

@@ -42,9 +42,9 @@ func (p pair) launch(host, config string) {
 // settle waits until the stream has caught up and both replicas bid for it.
 func (p pair) settle() (leading, standby string) {
 	p.Helper()
-	awaitHorizon(p.Bed, p.horizon)
+	awaitHorizon(p.Fixture, p.horizon)
 	for _, host := range []string{"a", "b"} {
-		awaitOK(p.Bed, "http://"+address(p, p.container(host), 9470)+"/readyz")
+		awaitOK(p.Fixture, "http://"+address(p, p.container(host), 9470)+"/readyz")
 	}
 	p.Await("a leader and a standby", func() bool {
 		leading = p.leader()
@@ -79,7 +79,7 @@ func (p pair) takeover(name string, promise time.Duration, standby string, fault
 func (p pair) stop() int {
 	p.settle()
 	run(p, "docker", "stop", p.container("a"), p.container("b"))
-	operations := len(wantChain(p.Bed, 0))
+	operations := len(wantChain(p.Fixture, 0))
 	p.WantRows(`select code from tidemark.event_rejections`)
 	p.Logf("%d operations, each once", operations)
 	return operations
@@ -169,7 +169,7 @@ func TestRollingChangesLoseNothing(t *testing.T) {
 	calls := p.Count(`tidemark.contract_calls where function = 'create_bond'`)
 	p.Await("another bond", func() bool { return p.Count(`tidemark.contract_calls where function = 'create_bond'`) > calls })
 
-	wantSeenOnce(p.Bed, p.stop())
+	wantSeenOnce(p.Fixture, p.stop())
 	if now := p.Count("tidemark.bonds"); bonds == 0 || now != bonds {
 		t.Errorf("bonds had %d rows when it was retired and has %d, want the same and some", bonds, now)
 	}

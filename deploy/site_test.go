@@ -76,9 +76,9 @@ const (
 )
 
 // site is a network with no way out, on which a Postgres and a simulated Horizon
-// run in containers. The bed's chain is a twin of that Horizon's, as the oracle.
+// run in containers. The fixture's chain is a twin of that Horizon's, as the oracle.
 type site struct {
-	*testbed.Bed
+	*testbed.Fixture
 	network, horizon string
 }
 
@@ -89,13 +89,13 @@ var smallSockets = []string{"--sysctl=net.ipv4.tcp_rmem=4096 32768 32768", "--sy
 // newSite closes two ledgers a second, each as large as one of the public network's.
 func newSite(t *testing.T) *site {
 	needImage(t)
-	s := &site{Bed: &testbed.Bed{TB: t}, network: uniqueName()}
+	s := &site{Fixture: &testbed.Fixture{TB: t}, network: uniqueName()}
 	run(t, "docker", "network", "create", "--internal", s.network)
 	t.Cleanup(func() { run(t, "docker", "network", "rm", s.network) })
 
 	postgres := s.start("postgres", slices.Concat(smallSockets, []string{"--env=POSTGRES_USER=tidemark", "--env=POSTGRES_PASSWORD=secret", postgresImage})...)
 	s.horizon = s.start("horizon", "--no-healthcheck", daemonImage, "simulate", "--listen=:8000", "--seed=7", "--shape=mainnet", "--ledgers=3", "--interval=500ms")
-	s.Bed = testbed.On(t, strings.Replace(siteDatabase, "@postgres", "@"+address(t, postgres, 5432), 1), simulator.ChainOptions{Seed: 7, Shape: simulator.Mainnet})
+	s.Fixture = testbed.On(t, strings.Replace(siteDatabase, "@postgres", "@"+address(t, postgres, 5432), 1), simulator.ChainOptions{Seed: 7, Shape: simulator.Mainnet})
 	s.Await("Postgres", func() bool { return s.Pool.Ping(t.Context()) == nil })
 	return s
 }
@@ -116,7 +116,7 @@ func (s *site) start(host string, args ...string) (container string) {
 }
 
 // awaitHorizon waits until the stream has all that a simulator's container has now.
-func awaitHorizon(b *testbed.Bed, container string) {
+func awaitHorizon(b *testbed.Fixture, container string) {
 	b.Helper()
 	url := "http://" + address(b, container, 8000)
 	awaitOK(b, url)
@@ -126,7 +126,7 @@ func awaitHorizon(b *testbed.Bed, container string) {
 	b.AwaitTip(testbed.Stream)
 }
 
-func awaitOK(b *testbed.Bed, url string) {
+func awaitOK(b *testbed.Fixture, url string) {
 	b.Helper()
 	b.Await(url, func() bool {
 		status, _ := request(b, url, "", "")
@@ -134,7 +134,7 @@ func awaitOK(b *testbed.Bed, url string) {
 	})
 }
 
-func growTo(b *testbed.Bed, ledger uint32) {
+func growTo(b *testbed.Fixture, ledger uint32) {
 	for b.Chain.Latest() < ledger {
 		b.Chain.Grow(1)
 	}
@@ -142,7 +142,7 @@ func growTo(b *testbed.Bed, ledger uint32) {
 
 // wantChain fails the test unless the stream holds each operation between a
 // paging token and its cursor exactly once. Its daemons must have stopped.
-func wantChain(b *testbed.Bed, after int64) (operations []simulator.Operation) {
+func wantChain(b *testbed.Fixture, after int64) (operations []simulator.Operation) {
 	b.Helper()
 	var token int64
 	var ledger uint32
@@ -166,7 +166,7 @@ const (
 	seenProjection = `{name: seen, order: any, start: oldest, apply: "insert into public.seen select operation_id from new_events"}`
 )
 
-func wantSeenOnce(b *testbed.Bed, operations int) {
+func wantSeenOnce(b *testbed.Fixture, operations int) {
 	b.Helper()
 	b.WantRows(`select count(*), count(distinct operation_id) from public.seen`, fmt.Sprint(operations, "|", operations))
 }

@@ -21,7 +21,7 @@ var followingCarol = onStream(func(s *listener.Stream) { s.Account = carol })
 func isFeed(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/accounts/") }
 
 // payCarol closes a ledger with a deposit, and three empty ones.
-func payCarol(b *testbed.Bed, deposits int) (operations []simulator.Operation) {
+func payCarol(b *testbed.Fixture, deposits int) (operations []simulator.Operation) {
 	for range deposits {
 		operations = append(operations, b.Chain.Close(pay(alice, carol, "1")).Operations...)
 		closeEmpty(b.Chain, 3)
@@ -51,7 +51,7 @@ func TestARangeOfAnAccountsFeedOutlastsAnswersThatLackOperations(t *testing.T) {
 		"pruned of everything":       {simulator.Options{Oldest: 14}, 10, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			closeEmpty(b.Chain, 3)
 			hers := payCarol(b, 3)
 			other := simulator.NewServer(b.Chain, c.host)
@@ -70,7 +70,7 @@ func TestARangeOfAnAccountsFeedOutlastsAnswersThatLackOperations(t *testing.T) {
 }
 
 func TestARangeOfAnAccountsFeedDoesNotEndWhileTheFeedLags(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	hers := payCarol(b, 3)
 	b.Horizon.Set(func(o *simulator.Options) {
 		o.Fault = func(r *http.Request) (none simulator.Fault) {
@@ -120,7 +120,7 @@ func TestAFeedBehindARoundRobinBalancerIsNotTakenForLost(t *testing.T) {
 func TestAFeedThatLosesItsHistoryIsLeftForAnotherEndpoint(t *testing.T) {
 	for name, readBefore := range map[string]bool{"after a deposit": true, "before the first deposit": false} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 3)
+			b := newFixture(t, 3)
 			var hers []simulator.Operation
 			if readBefore {
 				hers = payCarol(b, 1)
@@ -140,7 +140,7 @@ func TestAFeedThatLosesItsHistoryIsLeftForAnotherEndpoint(t *testing.T) {
 }
 
 func TestALostFeedIsUnreadyUntilItsHistoryIsPrunedAnyway(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	hers := payCarol(b, 1)
 	b.CatchUp(b.Listener(followingCarol))
 	b.Horizon.Set(loseFeeds)
@@ -159,7 +159,7 @@ func TestALostFeedIsUnreadyUntilItsHistoryIsPrunedAnyway(t *testing.T) {
 }
 
 func TestAStreamThatIsGivenAnAccountDoesNotSeekItsOldAnchorInTheFeed(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	before := b.Chain.Close(pay(alice, bob, "1")).Operations
 	b.CatchUp(b.Listener())
 	b.Chain.Close()
@@ -170,7 +170,7 @@ func TestAStreamThatIsGivenAnAccountDoesNotSeekItsOldAnchorInTheFeed(t *testing.
 }
 
 func TestAnAccountsFeedIsReadBehindAProxyThatDropsLinks(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	hers := payCarol(b, 3)
 	url := b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()

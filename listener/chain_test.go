@@ -21,8 +21,8 @@ func closeEmpty(chain *simulator.Chain, ledgers int) {
 	}
 }
 
-// emptyChain serves ledgers with a bed's numbers and close times, and no operations.
-// With a bed's own seed, 1, they also have its hashes until its first operation.
+// emptyChain serves ledgers with a fixture's numbers and close times, and no operations.
+// With a fixture's own seed, 1, they also have its hashes until its first operation.
 func emptyChain(seed uint64, ledgers int) http.Handler {
 	chain := simulator.NewChain(simulator.ChainOptions{Seed: seed})
 	closeEmpty(chain, ledgers)
@@ -40,8 +40,8 @@ func rewritten(handler http.Handler, pattern, replacement string) http.Handler {
 	})
 }
 
-// divertingLedgers reads the bed's Horizon, but lets another answer the chosen requests for /ledgers.
-func divertingLedgers(b *testbed.Bed, other http.Handler, chosen func(*http.Request) bool) func(*listener.Config) {
+// divertingLedgers reads the fixture's Horizon, but lets another answer the chosen requests for /ledgers.
+func divertingLedgers(b *testbed.Fixture, other http.Handler, chosen func(*http.Request) bool) func(*listener.Config) {
 	return reading(b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/ledgers" && chosen(r) {
 			other.ServeHTTP(w, r)
@@ -70,7 +70,7 @@ func once(chosen func(*http.Request) bool) func(*http.Request) bool {
 }
 
 // quietThenBusy closes three pages of ledgers, of which only the last has operations.
-func quietThenBusy(b *testbed.Bed) {
+func quietThenBusy(b *testbed.Fixture) {
 	closeEmpty(b.Chain, 420)
 	b.Chain.Grow(20)
 }
@@ -88,7 +88,7 @@ func TestOnePageFromAnotherChainCostsARetry(t *testing.T) {
 		"parting in mid-page": {emptyChain(1, 500), 430},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			quietThenBusy(b)
 			b.CatchUp(b.Listener(divertingLedgers(b, c.other, once(pageOf(c.ledger)))))
 			b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
@@ -99,7 +99,7 @@ func TestOnePageFromAnotherChainCostsARetry(t *testing.T) {
 func TestABackfillIsWholeOrFailsOnPagesFromAnotherChain(t *testing.T) {
 	for _, first := range []uint32{2, 410} { // three pages, and a single one
 		t.Run(fmt.Sprint("from ledger ", first), func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			quietThenBusy(b)
 			closeEmpty(b.Chain, 5)
 			_, err := b.RunTo(b.Listener(), listener.RunOptions{Start: listener.AtLedger(444)})
@@ -129,7 +129,7 @@ func TestLedgersFromAnotherChainHaltARestartedStream(t *testing.T) {
 		"only pages and no hash": {isPage, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			b.Chain.Close(pay(alice, bob, "1"))
 			closeEmpty(b.Chain, 9)
 			b.CatchUp(b.Listener())
@@ -145,7 +145,7 @@ func TestLedgersFromAnotherChainHaltARestartedStream(t *testing.T) {
 }
 
 func TestAnEndpointOnAnotherChainWithTheSameCloseTimesIsPassedOver(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closeEmpty(b.Chain, 10)
 	b.CatchUp(b.Listener())
 	b.Chain.Grow(10)
@@ -156,7 +156,7 @@ func TestAnEndpointOnAnotherChainWithTheSameCloseTimesIsPassedOver(t *testing.T)
 func TestLedgersAnnouncedFromAnotherChainAreNotRead(t *testing.T) {
 	for _, poll := range []bool{false, true} {
 		t.Run(fmt.Sprint("poll ", poll), func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			closeEmpty(b.Chain, 10)
 			b.CatchUp(b.Listener())
 			var announced atomic.Int64
@@ -174,7 +174,7 @@ func TestLedgersAnnouncedFromAnotherChainAreNotRead(t *testing.T) {
 }
 
 func TestLedgersInsideAPageMustJoin(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	spliced := rewritten(b.Horizon, `"prev_hash": "\w+",(\s*"sequence": 7,)`, `"prev_hash": "00",$1`)
 	_, err := b.RunTo(b.Listener(divertingLedgers(b, spliced, always)), listener.RunOptions{})
 	wantError[*listener.HaltError](t, err, "its ledger 7 follows the hash")

@@ -21,7 +21,7 @@ import (
 var replayAll = listener.RunOptions{Start: listener.Oldest}
 
 func TestEveryOperationIsAppliedOnce(t *testing.T) {
-	b := newBed(t, 300)
+	b := newFixture(t, 300)
 	var told subscriber
 	tally := b.CatchUp(b.Listener(told.subscribe))
 
@@ -37,7 +37,7 @@ func TestEveryOperationIsAppliedOnce(t *testing.T) {
 }
 
 func TestOnEventFiresAfterTheCommit(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	var unseen, calls int
 	b.CatchUp(b.Listener(func(c *listener.Config) {
 		c.OnEvent = func(_ string, e *projection.Event) {
@@ -54,7 +54,7 @@ func TestOnEventFiresAfterTheCommit(t *testing.T) {
 func TestAReplayedRangeWritesNothingAndTellsNobody(t *testing.T) {
 	for name, dialect := range map[string]simulator.Dialect{"same": simulator.CurrentDialect, "old": simulator.OldDialect, "older": simulator.PreMuxedDialect} {
 		t.Run(name+" host", func(t *testing.T) {
-			b := newBed(t, 200)
+			b := newFixture(t, 200)
 			b.CatchUp(b.Listener())
 			before := b.Snapshot()
 
@@ -70,7 +70,7 @@ func TestAReplayedRangeWritesNothingAndTellsNobody(t *testing.T) {
 }
 
 func TestAConflictLeavesEverythingUntouched(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	paid := b.Chain.Close(pay(alice, bob, "5")).Operations[0].ID
 	b.Chain.Grow(5)
 	b.CatchUp(b.Listener())
@@ -90,7 +90,7 @@ func TestAConflictLeavesEverythingUntouched(t *testing.T) {
 }
 
 func TestAStaleOperationLeavesEverythingUntouched(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	late := b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3")).Operations[1].ID
 	b.Horizon.Set(func(o *simulator.Options) { o.Edit[late] = simulator.Edit{Hide: true} })
 	b.CatchUp(b.Listener())
@@ -107,7 +107,7 @@ func TestAStaleOperationLeavesEverythingUntouched(t *testing.T) {
 }
 
 func TestBadOperationsDoNotHoldUpTheirNeighbours(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	payment := simulator.Payment(bob, simulator.Native, "1")
 	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{
 		payment,
@@ -131,7 +131,7 @@ func TestBadOperationsDoNotHoldUpTheirNeighbours(t *testing.T) {
 }
 
 func TestKeysAreScopedByStream(t *testing.T) {
-	b := newBed(t, 50)
+	b := newFixture(t, 50)
 	b.CatchUp(b.Listener(func(c *listener.Config) {
 		c.Streams = append(c.Streams, c.Streams[0])
 		c.Streams[1].Name = "second"
@@ -163,8 +163,8 @@ func TestConcurrentDeliveriesApplyOnce(t *testing.T) {
 	}
 }
 
-// throughProxy makes the bed's listeners reach Postgres through a proxy.
-func throughProxy(b *testbed.Bed) (*wire.Proxy, *testbed.Bed) {
+// throughProxy makes the fixture's listeners reach Postgres through a proxy.
+func throughProxy(b *testbed.Fixture) (*wire.Proxy, *testbed.Fixture) {
 	proxy, err := wire.New(b.DatabaseURL)
 	b.Must(err)
 	b.Cleanup(proxy.Close)
@@ -182,7 +182,7 @@ func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 	for _, write := range writes {
 		for name, verdict := range map[string]wire.Verdict{"cut": wire.Cut, "answer lost": wire.LoseAnswer} {
 			t.Run(write+", "+name, func(t *testing.T) {
-				b := newBed(t, 0)
+				b := newFixture(t, 0)
 				good := b.Chain.Close(pay(alice, bob, "1"), simulator.Tx{Ops: []simulator.Op{
 					simulator.Invoke(simulator.Contract("c"), "f"), simulator.Unknown(27), simulator.Trust(simulator.Asset("A", bob)).With("type", ""),
 				}}).Operations[:2]
@@ -210,7 +210,7 @@ func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 }
 
 func TestAConnectionThatOnlyTheClientHasLostDoesNotKeepTheLock(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	proxy, proxied := throughProxy(b)
 	proxy.SetHook(wire.Once(wire.Stall, func(m wire.Message) bool { return strings.HasPrefix(m.SQL(), "copy tidemark.transfers") }))
 	proxied.CatchUp(proxied.Listener(hasty))
@@ -224,7 +224,7 @@ func hasty(c *listener.Config) {
 }
 
 func TestATimeoutIsRetried(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	b.Listener() // migrates
 	blocker, err := b.Pool.Begin(t.Context())
 	b.Must(err)

@@ -24,7 +24,7 @@ func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
 		"hole":   {func(o *simulator.Options) { o.Holes = []uint32{40, 41, 42} }, 39, "ledgers 40 to 42"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 20)
+			b := newFixture(t, 20)
 			l := b.Listener()
 			b.CatchUp(l)
 			b.Chain.Grow(40)
@@ -63,7 +63,7 @@ func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
 func TestAResetNetworkHaltsUntilTheStreamIsReset(t *testing.T) {
 	for name, ledgers := range map[string]int{"the new chain is shorter": 10, "the new chain is longer": 60} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 30)
+			b := newFixture(t, 30)
 			l := b.Listener()
 			b.CatchUp(l)
 			_, err := l.Watch(t.Context(), "", []string{alice}, byTester)
@@ -90,7 +90,7 @@ func TestAResetNetworkHaltsUntilTheStreamIsReset(t *testing.T) {
 }
 
 func TestAnotherChainUnderARunningStreamHaltsWithoutAnAnchor(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	l := b.Listener(onStream(func(s *listener.Stream) { s.Start = listener.Now }))
 	b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Live, "")
@@ -105,7 +105,7 @@ func TestAnotherChainUnderARunningStreamHaltsWithoutAnAnchor(t *testing.T) {
 }
 
 func TestAnotherNetworkHalts(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	b.CatchUp(b.Listener())
 	other := simulator.NewChain(simulator.ChainOptions{Seed: 1, Passphrase: "Another Network ; 2026"})
 	other.Grow(20) // the same operations, so only the passphrase tells
@@ -114,7 +114,7 @@ func TestAnotherNetworkHalts(t *testing.T) {
 }
 
 func TestAHaltedStreamLeavesTheOthersRunning(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	holed := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Holes: []uint32{5}}))
 	l := b.Listener(func(c *listener.Config) {
 		c.Streams = append(c.Streams, c.Streams[0])
@@ -128,7 +128,7 @@ func TestAHaltedStreamLeavesTheOthersRunning(t *testing.T) {
 }
 
 func TestAnAnchorMayAgeOutOnAQuietChain(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	for range 10 {
 		b.Chain.Close()
@@ -156,7 +156,7 @@ func TestARoundRobinBalancerInAnyPhaseCostsOnlyRetries(t *testing.T) {
 	for name, bad := range map[string]simulator.Options{"stuck": {Frozen: 5}, "pruned": {Oldest: 30}} {
 		for _, layout := range []string{"xo", "ox", "xoo", "oxo", "oox"} {
 			t.Run(name+" "+layout, func(t *testing.T) {
-				b := newBed(t, 20)
+				b := newFixture(t, 20)
 				b.CatchUp(b.Listener())
 				b.Chain.Grow(20)
 				hosts := slices.Repeat([]http.Handler{b.Horizon}, len(layout))
@@ -168,8 +168,8 @@ func TestARoundRobinBalancerInAnyPhaseCostsOnlyRetries(t *testing.T) {
 	}
 }
 
-// rewriting serves the bed's Horizon with a change to each query for operations.
-func rewriting(b *testbed.Bed, change func(url.Values)) func(*listener.Config) {
+// rewriting serves the fixture's Horizon with a change to each query for operations.
+func rewriting(b *testbed.Fixture, change func(url.Values)) func(*listener.Config) {
 	return reading(b.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if query := r.URL.Query(); r.URL.Path == "/operations" && query.Get("limit") != "1" {
 			change(query)
@@ -180,14 +180,14 @@ func rewriting(b *testbed.Bed, change func(url.Values)) func(*listener.Config) {
 }
 
 func TestAProxyThatCapsPagesLosesNothing(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(slices.Repeat([]simulator.Tx{pay(alice, bob, "1")}, 25)...)
 	b.CatchUp(b.Listener(rewriting(b, func(query url.Values) { query.Set("limit", "10") })))
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 }
 
 func TestOperationsServedAgainInALivePageAreJudged(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	old := tokensOf(b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3"), pay(alice, bob, "4")).Operations)
 	b.Horizon.Set(func(o *simulator.Options) { o.Edit[old[0]] = simulator.Edit{Hide: true} })
 	b.CatchUp(b.Listener())
@@ -200,7 +200,7 @@ func TestOperationsServedAgainInALivePageAreJudged(t *testing.T) {
 }
 
 func TestAnEndpointThatLacksHistoryIsPassedOver(t *testing.T) {
-	b := newBed(t, 60)
+	b := newFixture(t, 60)
 	recent := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Oldest: 25}))
 	archive := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Holes: []uint32{40}}))
 	b.CatchUp(b.Listener(reading(recent, archive)))

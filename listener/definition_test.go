@@ -15,7 +15,7 @@ import (
 )
 
 func TestAWriterWithAnotherDefinitionIsRefused(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	seen := copying(b, projection.AnyOrder, "")
 	daemon := projecting(seen)
 	b.Start(b.Listener(daemon), listener.RunOptions{})
@@ -39,7 +39,7 @@ func TestAWriterWithAnotherDefinitionIsRefused(t *testing.T) {
 }
 
 func TestProjectionsJoinAndRetire(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	next := func(amount string, projections ...projection.Projection) error {
 		b.Chain.Close(pay(alice, bob, amount))
 		_, err := b.RunTo(b.Listener(onStream(func(s *listener.Stream) { s.Projections = append([]projection.Projection{}, projections...) })), listener.RunOptions{})
@@ -72,7 +72,7 @@ func TestProjectionsJoinAndRetire(t *testing.T) {
 }
 
 func TestARebuildIsAtomicAndTellsNobody(t *testing.T) {
-	b := newBed(t, 100)
+	b := newFixture(t, 100)
 	b.CatchUp(b.Listener())
 	b.Exec(`update tidemark.transfers set amount = 1`)
 	rows := b.Count("tidemark.transfers")
@@ -99,7 +99,7 @@ func TestARebuildIsAtomicAndTellsNobody(t *testing.T) {
 }
 
 func TestARebuildUsesTodaysDeclarations(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	contract := simulator.Contract("c")
 	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Invoke(contract, "f", simulator.U64(7)), simulator.Invoke(contract, "f")}})
 	b.CatchUp(b.Listener())
@@ -113,7 +113,7 @@ func TestARebuildUsesTodaysDeclarations(t *testing.T) {
 }
 
 func TestABackfillRebuildsWhatDependsOnOrder(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for _, amount := range []string{"1", "2", "3"} {
 		b.Chain.Close(pay(alice, bob, amount))
 	}
@@ -144,7 +144,7 @@ func TestABackfillRebuildsWhatDependsOnOrder(t *testing.T) {
 
 // The backfilled events would be held, and could never be replayed.
 func TestAPruneDuringABackfillUnderAnOrderedProjectionStopsIt(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}}, pay(alice, bob, "1"))
 	b.Chain.Close(pay(alice, bob, "2"))
 	seen := projecting(copying(b, projection.Strict, ""))

@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark/tidemark/listener"
 )
 
-func awaitLiveOn(b *testbed.Bed, l *listener.Listener, url string) {
+func awaitLiveOn(b *testbed.Fixture, l *listener.Listener, url string) {
 	b.Helper()
 	b.Await("the stream to be live on "+url, func() bool {
 		r := l.Reports()[testbed.Stream]
@@ -21,14 +21,14 @@ func awaitLiveOn(b *testbed.Bed, l *listener.Listener, url string) {
 }
 
 // awaitRoots waits until a server's root has been asked for a few more times.
-func awaitRoots(b *testbed.Bed, server *simulator.Server) {
+func awaitRoots(b *testbed.Fixture, server *simulator.Server) {
 	b.Helper()
 	before := server.Requests()["/"]
 	b.Await("more looks at an endpoint", func() bool { return server.Requests()["/"] >= before+2 })
 }
 
 func TestAnEndpointThatMovesButIsFarBehindIsLeftUntilItIsLevel(t *testing.T) {
-	b := newBed(t, 60)
+	b := newFixture(t, 60)
 	b.Horizon.Set(func(o *simulator.Options) { o.Lag = 50 })
 	current := b.Serve(simulator.NewServer(b.Chain, simulator.Options{}))
 	keepClosing(b, func() { b.Chain.Close() })
@@ -47,7 +47,7 @@ func TestAnEndpointThatMovesButIsFarBehindIsLeftUntilItIsLevel(t *testing.T) {
 }
 
 func TestAnEndpointAheadOnAnotherChainIsNotChangedTo(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	b.CatchUp(b.Listener())
 	chain := simulator.NewChain(simulator.ChainOptions{Seed: 2})
 	closeEmpty(chain, 5000)
@@ -65,7 +65,7 @@ func TestAnEndpointAheadOnAnotherChainIsNotChangedTo(t *testing.T) {
 }
 
 func TestASlowFallbackIsNotLeftBeforeItHasPassedAHole(t *testing.T) {
-	b := newBed(t, 30)
+	b := newFixture(t, 30)
 	b.Horizon.Set(func(o *simulator.Options) { o.Holes = []uint32{21} })
 	_, err := b.RunTo(b.Listener(), listener.RunOptions{End: listener.AtLedger(20)})
 	b.Must(err)
@@ -88,7 +88,7 @@ func TestASlowFallbackIsNotLeftBeforeItHasPassedAHole(t *testing.T) {
 }
 
 func TestNowIsNotTakenFromAnEndpointThatIsFarBehind(t *testing.T) {
-	b := newBed(t, 60)
+	b := newFixture(t, 60)
 	behind := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Lag: 50}))
 	_, err := b.RunTo(b.Listener(impatient, reading(behind, b.HorizonURL)), listener.RunOptions{End: listener.Now})
 	b.Must(err)
@@ -96,7 +96,7 @@ func TestNowIsNotTakenFromAnEndpointThatIsFarBehind(t *testing.T) {
 }
 
 func TestTheTipStaysFreshDuringCatchUp(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	var waiting atomic.Bool
 	release := make(chan struct{})
 	defer close(release)

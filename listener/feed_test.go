@@ -21,7 +21,7 @@ import (
 )
 
 func TestTheFeedIsInCommitOrderWithLateReplays(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	late := b.Chain.Close(pay(alice, bob, "1")).Operations[0].ID
 	b.Chain.Grow(30)
 	b.Horizon.Set(func(o *simulator.Options) { o.Stubbed.IDs = []int64{late} })
@@ -58,7 +58,7 @@ func TestTheFeedIsInCommitOrderWithLateReplays(t *testing.T) {
 }
 
 func TestAPositionFromALostHistoryIsRefused(t *testing.T) {
-	b, restored := newBed(t, 0), testbed.New(t)
+	b, restored := newFixture(t, 0), testbed.New(t)
 	b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3"))
 	restored.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "9"))
 	b.CatchUp(b.Listener())
@@ -80,7 +80,7 @@ func hooked(url string) func(*listener.Config) {
 }
 
 func TestWebhooksAreSignedOrderedAndNeverSlowIngestion(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	var mu sync.Mutex
 	var taken []int64
 	ids := map[int64]string{}
@@ -128,7 +128,7 @@ func TestWebhooksAreSignedOrderedAndNeverSlowIngestion(t *testing.T) {
 }
 
 func TestPruningKeepsWhatIsUnresolvedOrUndelivered(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"), simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}}, pay(alice, bob, "2"), pay(alice, bob, "3"))
 	l := b.Listener(hooked("http://127.0.0.1:1"))
 	b.CatchUp(l)
@@ -163,7 +163,7 @@ func TestPruningKeepsWhatIsUnresolvedOrUndelivered(t *testing.T) {
 }
 
 func TestAGapCanBeBackfilledBehindWhatIsPruned(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	b.Chain.Close(pay(alice, bob, "2"), pay(alice, carol, "3"))
 	b.Chain.Close(pay(alice, bob, "4"))
@@ -188,7 +188,7 @@ func TestAGapCanBeBackfilledBehindWhatIsPruned(t *testing.T) {
 }
 
 func TestPruningWaitsForARebuildThatIsDue(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	l := b.Listener()
 	b.CatchUp(l)
 	b.Exec(`update tidemark.horizon_cursors set rebuild_due = '{seen}'`)
@@ -198,7 +198,7 @@ func TestPruningWaitsForARebuildThatIsDue(t *testing.T) {
 }
 
 func TestAPrunedPushedEventIsNeverAppliedAgain(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	l := b.Listener(func(c *listener.Config) { c.Push = listener.Push{Enabled: true, Retention: time.Millisecond} })
 	push := func(amount int, want string) {
 		t.Helper()

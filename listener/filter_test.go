@@ -48,7 +48,7 @@ func TestFiltersKeepWhatMatchesAndWhatCannotBeRead(t *testing.T) {
 		"C":         {listener.Filter{WatchedAccounts: true}, vault, "7"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			b.Chain.Close(simulator.Tx{Ops: ops, Memo: simulator.TextMemo("kept")})
 			l := b.Listener(filtering(c.filter))
 			_, err := l.Watch(t.Context(), "", strings.Fields(strings.ToLower(c.watched)), byTester)
@@ -62,7 +62,7 @@ func TestFiltersKeepWhatMatchesAndWhatCannotBeRead(t *testing.T) {
 }
 
 func TestAnOperationThatBecomesReadableFacesTheFilter(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closed := b.Chain.Close(pay(alice, bob, "1"), pay(alice, carol, "2"))
 	b.Horizon.Set(func(o *simulator.Options) { o.Stubbed.IDs = tokensOf(closed.Operations) })
 	l := b.Listener(watching)
@@ -78,7 +78,7 @@ func TestAnOperationThatBecomesReadableFacesTheFilter(t *testing.T) {
 }
 
 func TestAnAccountCommittedBeforeALedgerClosesIsNeverMissed(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	l := b.Listener(watching)
 	b.Start(l, listener.RunOptions{})
@@ -106,7 +106,7 @@ func TestAnAccountCommittedBeforeALedgerClosesIsNeverMissed(t *testing.T) {
 }
 
 func TestAReplayAfterWideningPointsToBackfill(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"), pay(alice, carol, "2"), pay(alice, alice, "3"))
 	l := b.Listener(watching)
 	b.Exec(`insert into tidemark.watched_accounts values ('default', $1)`, bob)
@@ -131,7 +131,7 @@ func TestAReplayAfterWideningPointsToBackfill(t *testing.T) {
 }
 
 func TestAnAccountsOwnFeedIsFollowedFromBeforeItExists(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	l := b.Listener(onStream(func(s *listener.Stream) { s.Account = carol }))
 	stop := b.Start(l, listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)

@@ -16,7 +16,7 @@ import (
 )
 
 func wantFound(
-	b *testbed.Bed, l *listener.Listener, query string, complete bool, want ...ledger.Outcome,
+	b *testbed.Fixture, l *listener.Listener, query string, complete bool, want ...ledger.Outcome,
 ) listener.Found {
 	b.Helper()
 	found, err := l.Find(b.Context(), query)
@@ -35,7 +35,7 @@ func wantFound(
 var unknownHash = strings.Repeat("ab", 32)
 
 func TestFindFindsWhatHorizonAndTheLedgerHavePruned(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	offer := simulator.SellOffer(1, simulator.Native, "USD:"+bob, "1") // it has no transfer
 	payment := simulator.Payment(carol, simulator.Native, "2")
 	operations := b.Chain.Close(
@@ -64,7 +64,7 @@ func TestFindFindsWhatHorizonAndTheLedgerHavePruned(t *testing.T) {
 }
 
 func TestFindAsksEveryEndpoint(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	early := b.Chain.Close(pay(alice, bob, "1")).Operations[0]
 	closeEmpty(b.Chain, 3)
 	pruned := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Oldest: 3}))
@@ -80,7 +80,7 @@ func TestFindAsksEveryEndpoint(t *testing.T) {
 }
 
 func TestFindDoesNotSayNoWhenItsTimeRunsOut(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	l := b.Listener()
 	b.CatchUp(l)
 	tx, err := b.Pool.Begin(t.Context())
@@ -94,7 +94,7 @@ func TestFindDoesNotSayNoWhenItsTimeRunsOut(t *testing.T) {
 }
 
 func TestFindRefusesAMistypedAddressUnlessItIsAnID(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	l := b.Listener()
 	mistyped := alice[:20] + "1" + alice[21:]
 	_, err := l.Find(t.Context(), mistyped)

@@ -23,7 +23,7 @@ func moving(kind, from, to, amount string) simulator.Tx {
 }
 
 // watchingOnly returns a listener whose stream keeps only what involves these accounts.
-func watchingOnly(b *testbed.Bed, accounts ...string) *listener.Listener {
+func watchingOnly(b *testbed.Fixture, accounts ...string) *listener.Listener {
 	l := b.Listener(onStream(func(s *listener.Stream) { s.Filter.WatchedAccounts = true }))
 	_, err := l.Watch(b.Context(), "", accounts, byTester)
 	b.Must(err)
@@ -31,7 +31,7 @@ func watchingOnly(b *testbed.Bed, accounts ...string) *listener.Listener {
 }
 
 func TestTheIssuerIsAPartyToMintsBurnsAndClawbacks(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(moving("mint", "", bob, "1"), moving("burn", bob, "", "2"), moving("clawback", bob, "", "3"),
 		moving("transfer", bob, carol, "4"))
 	b.CatchUp(watchingOnly(b, issuer))
@@ -40,7 +40,7 @@ func TestTheIssuerIsAPartyToMintsBurnsAndClawbacks(t *testing.T) {
 }
 
 func TestIssuersOperationsFromBeforeTheUpgradeAreNotStale(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(moving("burn", bob, "", "1"), pay(alice, carol, "2"), pay(alice, issuer, "3"))
 	l := watchingOnly(b, carol)
 	b.CatchUp(l)
@@ -62,7 +62,7 @@ func TestIssuersOperationsFromBeforeTheUpgradeAreNotStale(t *testing.T) {
 }
 
 func TestHorizonsThatSpellAnIssuersTransferOtherwiseAgree(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	operations := b.Chain.Close(moving("transfer", issuer, bob, "1"), moving("transfer", bob, issuer, "2"),
 		moving("transfer", carol, bob, "3"), moving("transfer", issuer, bob, "4")).Operations
 	l := b.Listener()
@@ -84,7 +84,7 @@ func TestHorizonsThatSpellAnIssuersTransferOtherwiseAgree(t *testing.T) {
 }
 
 func TestATransferSaysWhatItsSenderSpent(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Exec(`create table spent (paging_token bigint, asset text, amount numeric)`)
 	b.Chain.Close(simulator.Tx{Source: alice, Ops: []simulator.Op{
 		simulator.PathPaymentStrictSend(bob, simulator.Native, "0.0030616", usd, "0.0000001"),
@@ -101,14 +101,14 @@ func TestATransferSaysWhatItsSenderSpent(t *testing.T) {
 }
 
 // asReleased takes from the rows of transfers what schema version 1 did not write.
-func asReleased(b *testbed.Bed) {
+func asReleased(b *testbed.Fixture) {
 	b.Exec(`update tidemark.transfers set paging_token = null, sent_asset = null, sent_amount = null,
 			from_account = case when kind <> 'mint' then from_account end, to_account = case when kind <> 'burn' then to_account end;
 		update tidemark.horizon_cursors set repair_after = ''`)
 }
 
 func TestOldTransfersAreFilledInAsARunWouldWriteThem(t *testing.T) {
-	b := newBed(t, 300)
+	b := newFixture(t, 300)
 	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{
 		simulator.PathPaymentStrictSend(bob, usd, "1", simulator.Native, "2").With("source_amount", `"n/a"`),
 		simulator.PathPaymentStrictSend(bob, usd, "1", simulator.Native, "2").With("source_amount", `"2.5"`),

@@ -10,7 +10,7 @@ import (
 )
 
 func TestALargePageInALaterRangeIsReadInItsTurn(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	payments := simulator.Tx{Ops: slices.Repeat([]simulator.Op{simulator.Payment(bob, simulator.Native, "1")}, 100)}
 	b.Chain.Close(slices.Repeat([]simulator.Tx{payments}, 20)...) // a range of its own
 	for _, op := range b.Chain.Close(payments).Operations[1:9] {

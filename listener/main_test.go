@@ -20,8 +20,8 @@ var (
 	byTester          = ledger.Intent{Actor: "tester", Reason: "a test"}
 )
 
-// newBed starts a parallel test on a chain of so many random ledgers.
-func newBed(t *testing.T, ledgers int) *testbed.Bed {
+// newFixture starts a parallel test on a chain of so many random ledgers.
+func newFixture(t *testing.T, ledgers int) *testbed.Fixture {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Chain.Grow(ledgers)
@@ -32,7 +32,7 @@ func pay(from, to, amount string) simulator.Tx {
 	return simulator.Tx{Source: from, Ops: []simulator.Op{simulator.Payment(to, simulator.Native, amount)}}
 }
 
-// onStream changes the bed's one stream.
+// onStream changes the fixture's one stream.
 func onStream(change func(*listener.Stream)) func(*listener.Config) {
 	return func(c *listener.Config) { change(&c.Streams[0]) }
 }
@@ -46,7 +46,7 @@ func reading(urls ...string) func(*listener.Config) {
 	})
 }
 
-// keeping gives the bed's stream a filter by type.
+// keeping gives the fixture's stream a filter by type.
 func keeping(types ...string) func(*listener.Config) {
 	return onStream(func(s *listener.Stream) { s.Filter.Types = types })
 }
@@ -80,7 +80,7 @@ func tokensOf(operations []simulator.Operation) (tokens []int64) {
 }
 
 // between returns the chain's operations from one ledger to another.
-func between(b *testbed.Bed, first, last uint32) (operations []simulator.Operation) {
+func between(b *testbed.Fixture, first, last uint32) (operations []simulator.Operation) {
 	for sequence := first; sequence <= last; sequence++ {
 		operations = append(operations, b.Chain.Ledger(sequence).Operations...)
 	}
@@ -100,8 +100,8 @@ func wantError[E error](t *testing.T, err error, phrases ...string) {
 	}
 }
 
-// awaitState waits until the bed's stream is in a state, with a problem that says the phrase.
-func awaitState(b *testbed.Bed, l *listener.Listener, state listener.State, phrase string) {
+// awaitState waits until the fixture's stream is in a state, with a problem that says the phrase.
+func awaitState(b *testbed.Fixture, l *listener.Listener, state listener.State, phrase string) {
 	b.Helper()
 	b.Await("the state "+string(state)+" "+phrase, func() bool {
 		r := l.Reports()[testbed.Stream]
@@ -112,7 +112,7 @@ func awaitState(b *testbed.Bed, l *listener.Listener, state listener.State, phra
 	}
 }
 
-func streamStatus(b *testbed.Bed, l *listener.Listener) listener.StreamStatus {
+func streamStatus(b *testbed.Fixture, l *listener.Listener) listener.StreamStatus {
 	b.Helper()
 	streams, err := l.Status(b.Context())
 	b.Must(err)

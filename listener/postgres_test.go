@@ -21,8 +21,8 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// withPool returns the bed with another pool to its database.
-func withPool(b *testbed.Bed, change func(*pgxpool.Config)) *testbed.Bed {
+// withPool returns the fixture with another pool to its database.
+func withPool(b *testbed.Fixture, change func(*pgxpool.Config)) *testbed.Fixture {
 	config, err := pgxpool.ParseConfig(b.DatabaseURL)
 	b.Must(err)
 	change(config)
@@ -44,7 +44,7 @@ func streams(n int, change func(*listener.Stream)) func(*listener.Config) {
 }
 
 func TestLeasesWriteOneRowABeatWhateverTheStreams(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	l := b.Listener(streams(12, func(*listener.Stream) {}))
 	b.Start(l, listener.RunOptions{})
 	b.Await("every stream", func() bool { return l.Ready(t.Context()) == nil && b.Count("tidemark.stream_leaders") == 12 })
@@ -61,7 +61,7 @@ func TestLeasesWriteOneRowABeatWhateverTheStreams(t *testing.T) {
 
 // Each catch-up holds one connection and reads through a second.
 func TestManyStreamsShareASmallPool(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	small := withPool(b, func(c *pgxpool.Config) { c.MaxConns = 4 })
 	b.CatchUp(b.Listener(streams(10, func(s *listener.Stream) { s.Projections = []projection.Projection{} })))
 	small.CatchUp(small.Listener(streams(10, func(*listener.Stream) {})))
@@ -69,7 +69,7 @@ func TestManyStreamsShareASmallPool(t *testing.T) {
 }
 
 func TestConnectionsThatAFailoverLeftReadOnlyAreDropped(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	var demoted atomic.Int64 // connections up to this one reach the former primary
 	var opened atomic.Int64
 	failing := withPool(b, func(c *pgxpool.Config) {
@@ -96,7 +96,7 @@ func TestConnectionsThatAFailoverLeftReadOnlyAreDropped(t *testing.T) {
 }
 
 func TestStagingTablesNeitherGoStaleNorBlockAMigration(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Exec(`create table spent (amount numeric, type text)`)
 	spent := projecting(projection.SQL("spent", projection.AnyOrder,
 		`insert into spent select sent_amount, e.type from new_transfers join new_events e using (operation_id)`, ""))
@@ -126,7 +126,7 @@ func TestStagingTablesNeitherGoStaleNorBlockAMigration(t *testing.T) {
 }
 
 func TestNewTablesHaveTheColumnsOfTheirTables(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	b.CatchUp(b.Listener(projecting(projection.SQL("p", projection.AnyOrder, `
 		create table if not exists staged as select attrelid::regclass::text as name, attnum, attname, atttypid, atttypmod, attcollation
@@ -139,7 +139,7 @@ func TestNewTablesHaveTheColumnsOfTheirTables(t *testing.T) {
 func TestResolvingABlockerLeavesWhatStaysHeldAlone(t *testing.T) {
 	for _, order := range []projection.Order{projection.PerKey, projection.Strict} {
 		t.Run(string(order), func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			unknown := simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Unknown(27)}}
 			b.Chain.Close(unknown, pay(alice, bob, "1"), unknown, unknown)
 			for range 400 {
@@ -170,7 +170,7 @@ func TestResolvingABlockerLeavesWhatStaysHeldAlone(t *testing.T) {
 }
 
 func TestAPageOfLargeEventsReadsNoMoreThanItGives(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	const events, size = 40, 1_000_000
 	l := b.Listener(func(c *listener.Config) { c.Push.Enabled = true })
 	for n := range events {
@@ -198,7 +198,7 @@ func TestAPageOfLargeEventsReadsNoMoreThanItGives(t *testing.T) {
 }
 
 func TestASchemaMayBeNamedByAUUID(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	const schema = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
 	b.Chain.Close(pay(alice, bob, "1"), simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}})
 	b.CatchUp(b.Listener(projecting(copying(b, projection.AnyOrder, "")), func(c *listener.Config) { c.Schema = schema }))
@@ -207,7 +207,7 @@ func TestASchemaMayBeNamedByAUUID(t *testing.T) {
 }
 
 func TestAnEncodingThatWouldGarbleTextIsRefused(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	address, err := url.Parse(b.DatabaseURL)
 	b.Must(err)
 	address.RawQuery += "&client_encoding=LATIN1"

@@ -17,7 +17,7 @@ import (
 )
 
 // copying returns a projection that notes each transfer's amount in the table seen.
-func copying(b *testbed.Bed, order projection.Order, constraint string) projection.Projection {
+func copying(b *testbed.Fixture, order projection.Order, constraint string) projection.Projection {
 	b.Exec(`create table if not exists seen (n serial, amount numeric ` + constraint + `)`)
 	return projection.SQL("seen", order, `insert into seen (amount) select amount from new_transfers order by operation_id::bigint`, `delete from seen`)
 }
@@ -25,7 +25,7 @@ func copying(b *testbed.Bed, order projection.Order, constraint string) projecti
 const seenAmounts = `select string_agg(amount::int::text, ' ' order by n) from seen`
 
 func TestSQLSeesTheBatchWithTheBuiltInsOff(t *testing.T) {
-	b := newBed(t, 60)
+	b := newFixture(t, 60)
 	b.Exec(`create table totals (events int, payloads int, transfers int, calls int)`)
 	counting := projection.SQL("totals", projection.AnyOrder, `
 		with e as (select count(*), count(payload->>'id') as payloads from new_events where status = 'applied' and feed_position > 0)
@@ -54,7 +54,7 @@ func TestSQLIsCheckedAtTheStart(t *testing.T) {
 		{"select 1", "\ndelete from nowhere", `reset: line 2: ERROR: relation "nowhere"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			b := newBed(t, 3)
+			b := newFixture(t, 3)
 			_, err := b.RunTo(b.Listener(projecting(projection.SQL("p", projection.AnyOrder, c.apply, c.reset))), listener.RunOptions{})
 			wantError[*listener.UsageError](t, err, `projection "p"`, c.want)
 			b.WantRows(`select from tidemark.horizon_cursors`)
@@ -63,8 +63,8 @@ func TestSQLIsCheckedAtTheStart(t *testing.T) {
 }
 
 func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
-	inGo := func(fail func(context.Context, pgx.Tx) error) func(*testbed.Bed) projection.Projection {
-		return func(b *testbed.Bed) projection.Projection {
+	inGo := func(fail func(context.Context, pgx.Tx) error) func(*testbed.Fixture) projection.Projection {
+		return func(b *testbed.Fixture) projection.Projection {
 			p := copying(b, projection.AnyOrder, "")
 			note := p.Apply
 			p.Apply = func(ctx context.Context, tx pgx.Tx, batch projection.Batch) error {
@@ -79,11 +79,11 @@ func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
 			return p
 		}
 	}
-	for detail, build := range map[string]func(*testbed.Bed) projection.Projection{
-		"check constraint": func(b *testbed.Bed) projection.Projection {
+	for detail, build := range map[string]func(*testbed.Fixture) projection.Projection{
+		"check constraint": func(b *testbed.Fixture) projection.Projection {
 			return copying(b, projection.AnyOrder, "check (amount <> 777)")
 		},
-		"deferred constraint": func(b *testbed.Bed) projection.Projection {
+		"deferred constraint": func(b *testbed.Fixture) projection.Projection {
 			b.Exec(`create table allowed (amount numeric primary key); insert into allowed select n from generate_series(0, 2000) n where n <> 777`)
 			return copying(b, projection.AnyOrder, "references allowed deferrable initially deferred")
 		},
@@ -91,7 +91,7 @@ func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
 		"panic: boom": inGo(func(context.Context, pgx.Tx) error { panic("boom") }),
 	} {
 		t.Run(detail, func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			var txs []simulator.Tx
 			for n := range 1500 {
 				txs = append(txs, pay(alice, bob, fmt.Sprint(n)))
@@ -120,7 +120,7 @@ func TestOtherFailuresRetryTheBatchAndShowAsUnready(t *testing.T) {
 		"time limit":     `alter table seen rename to hidden; create view seen as select * from hidden; create rule slow as on insert to seen do instead select pg_sleep(60)`,
 	} {
 		t.Run(problem, func(t *testing.T) {
-			b := newBed(t, 1)
+			b := newFixture(t, 1)
 			p := copying(b, projection.AnyOrder, "")
 			p.Timeout = time.Second
 			l := b.Listener(projecting(p))
@@ -139,7 +139,7 @@ func TestOtherFailuresRetryTheBatchAndShowAsUnready(t *testing.T) {
 }
 
 func TestAGoProjectionCannotEndTheTransaction(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	l := b.Listener(projecting(projection.Projection{Name: "p", Order: projection.AnyOrder,
 		Apply: func(ctx context.Context, tx pgx.Tx, _ projection.Batch) error { return tx.Commit(ctx) }}))
 	b.Start(l, listener.RunOptions{})
@@ -148,7 +148,7 @@ func TestAGoProjectionCannotEndTheTransaction(t *testing.T) {
 }
 
 func TestALongRunOfFailuresIsUnready(t *testing.T) {
-	b := newBed(t, 30)
+	b := newFixture(t, 30)
 	l := b.Listener(projecting(projection.SQL("p", projection.AnyOrder, `select 1 / (paging_token - paging_token) from new_events`, "")))
 	b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Stalled, "failed in a projection")
@@ -160,7 +160,7 @@ func TestHoldsKeepTheOrderOfEachKey(t *testing.T) {
 		projection.Strict: {"1", "1 2 3 4", "1 2 3 4 6 7", "5"},
 	} {
 		t.Run(string(order), func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			p := copying(b, order, "constraint no_two check (amount <> 2) check (amount <> 5)")
 			l := b.Listener(projecting(p), func(c *listener.Config) { c.Quarantine.Capacity = 1 })
 			b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3"), pay(carol, alice, "4"))
@@ -197,7 +197,7 @@ func TestHoldsKeepTheOrderOfEachKey(t *testing.T) {
 }
 
 func TestTheLeaderReleasesWhatADiscardFromAShellLeft(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "2"), pay(alice, bob, "3"))
 	b.Start(b.Listener(projecting(copying(b, projection.PerKey, "check (amount <> 2)"))), listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
@@ -207,7 +207,7 @@ func TestTheLeaderReleasesWhatADiscardFromAShellLeft(t *testing.T) {
 }
 
 func TestAnOrderedProjectionGetsOneEventAKeyInEachCall(t *testing.T) {
-	b := newBed(t, 100)
+	b := newFixture(t, 100)
 	last, most := map[string]int64{}, 0
 	b.CatchUp(b.Listener(projecting(projection.Projection{Name: "p", Order: projection.PerKey,
 		Apply: func(_ context.Context, _ pgx.Tx, batch projection.Batch) error {
@@ -226,7 +226,7 @@ func TestAnOrderedProjectionGetsOneEventAKeyInEachCall(t *testing.T) {
 }
 
 func TestAFailingPushIsUnreadyForAWhile(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	seen := copying(b, projection.AnyOrder, "")
 	l := b.Listener(impatient, func(c *listener.Config) {
 		c.Streams, c.Push = nil, listener.Push{Enabled: true, Projections: []projection.Projection{seen}}
@@ -248,7 +248,7 @@ func TestAFailingPushIsUnreadyForAWhile(t *testing.T) {
 
 func TestLargeEventsAreReadInShortPages(t *testing.T) {
 	const events = 40
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	largest := 0
 	knowing := func(version int64) *listener.Listener {
 		return b.Listener(func(c *listener.Config) {

@@ -24,7 +24,7 @@ func envelopeOf(sequence int, members string) []byte {
 	return fmt.Appendf(nil, `{"contractId":"c","eventId":"e","sequence":%d,"timestamp":0,"type":"t",%s}`, sequence, members)
 }
 
-func wantPushed(b *testbed.Bed, l *listener.Listener, want ledger.Outcome, event []byte) {
+func wantPushed(b *testbed.Fixture, l *listener.Listener, want ledger.Outcome, event []byte) {
 	b.Helper()
 	if receipts, err := l.Push(b.Context(), event); err != nil || receipts[0].Status != want {
 		b.Errorf("%s: got %+v, %v; want %s", event, receipts, err, want)
@@ -33,7 +33,7 @@ func wantPushed(b *testbed.Bed, l *listener.Listener, want ledger.Outcome, event
 
 func TestConcurrentSendersHaveEachEventAppliedOnce(t *testing.T) {
 	const senders, events = 8, 25
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	replicas := []*listener.Listener{b.Listener(takingPushes(listener.Push{})), b.Listener(takingPushes(listener.Push{}))}
 	applied := make(chan string, senders*events)
 	var sending sync.WaitGroup
@@ -57,7 +57,7 @@ func TestConcurrentSendersHaveEachEventAppliedOnce(t *testing.T) {
 }
 
 func TestPushesNeverMoveAHorizonCursorAndAreNeverStale(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	l := redeployed(b, takingPushes(listener.Push{}))
 	wantPushed(b, l, ledger.Applied, envelopeOf(1<<62, `"payload":{}`))
 	wantPushed(b, l, ledger.Applied, envelopeOf(0, `"payload":{},"network":"testnet"`)) // which the stream learnt from Horizon
@@ -68,7 +68,7 @@ func TestPushesNeverMoveAHorizonCursorAndAreNeverStale(t *testing.T) {
 }
 
 func TestAQuarantinedPushReachesAProjectionOnlyByReplayAndRedacted(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Exec(`create table copies (payload text)`)
 	copies := []projection.Projection{projection.SQL("copies", projection.AnyOrder, `insert into copies select payload->>'payload' from new_events`, "")}
 	const members = `"schemaVersion":2,"payload":{"cookie":"c"}`
@@ -82,7 +82,7 @@ func TestAQuarantinedPushReachesAProjectionOnlyByReplayAndRedacted(t *testing.T)
 }
 
 func TestALongerListOfSecretNamesMakesNoConflict(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	shorter, longer := b.Listener(takingPushes(listener.Push{})), b.Listener(takingPushes(listener.Push{Redact: []string{"tax_id"}}))
 	const members = `"payload":{"people":[{"taxId":{"number":7,"pwd":"p"}}],"amount":%d}`
 	for sequence, order := range [][2]*listener.Listener{{shorter, longer}, {longer, shorter}} {
@@ -95,7 +95,7 @@ func TestALongerListOfSecretNamesMakesNoConflict(t *testing.T) {
 }
 
 func TestAFloodOfInvalidPushesIsBoundedAndPushesOutNothingElse(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closeEach(b, simulator.Payment(bob, simulator.Native, "1").With("schemaVersion", "0"))
 	l := redeployed(b, takingPushes(listener.Push{}))
 	wantPushed(b, l, ledger.Applied, envelopeOf(0, `"payload":{}`))

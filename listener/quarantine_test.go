@@ -15,7 +15,7 @@ import (
 )
 
 // closeNewerPayments closes a ledger with so many payments of schema version 2.
-func closeNewerPayments(b *testbed.Bed, n int) {
+func closeNewerPayments(b *testbed.Fixture, n int) {
 	closeEach(b, slices.Repeat([]simulator.Op{simulator.Payment(bob, simulator.Native, "1").With("schemaVersion", "2")}, n)...)
 }
 
@@ -33,7 +33,7 @@ func wantResolutions(t *testing.T, done quarantine.Summary, want string) {
 const entriesByState = `select state, count(*) from tidemark.event_quarantine group by 1 order by 1`
 
 func TestEvictionThenAFullReplayMissesNothing(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	l := b.Listener(limitingQuarantine(quarantine.Limits{Capacity: 3}))
 	for range 2 {
 		closeNewerPayments(b, 5)
@@ -59,7 +59,7 @@ func TestEvictionThenAFullReplayMissesNothing(t *testing.T) {
 }
 
 func TestABulkReplayGoesThroughSeveralBatchesAndHeedsItsFilter(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for range 3 {
 		closeNewerPayments(b, 700)
 	}
@@ -75,7 +75,7 @@ func TestABulkReplayGoesThroughSeveralBatchesAndHeedsItsFilter(t *testing.T) {
 }
 
 func TestADryRunSaysWhatWouldHappenAndKeepsNothing(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closeNewerPayments(b, 2)
 	closeEach(b, simulator.Unknown(99))
 	b.CatchUp(b.Listener())
@@ -98,7 +98,7 @@ func TestADryRunSaysWhatWouldHappenAndKeepsNothing(t *testing.T) {
 }
 
 func TestAReplayAndItsAuditRowCommitTogether(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closeNewerPayments(b, 1)
 	b.CatchUp(b.Listener())
 	l := redeployed(b, knowingVersions(1, 2))
@@ -108,7 +108,7 @@ func TestAReplayAndItsAuditRowCommitTogether(t *testing.T) {
 }
 
 func TestRefetchReplacesAStubAndIsAudited(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(simulator.Tx{Memo: simulator.TextMemo("invoice 7"), Ops: []simulator.Op{simulator.Payment(bob, simulator.Native, "5")}})
 	b.Horizon.Set(func(o *simulator.Options) { o.Stubbed.Types = []string{"payment"} })
 	l := redeployed(b)
@@ -134,7 +134,7 @@ func TestRefetchReplacesAStubAndIsAudited(t *testing.T) {
 }
 
 func TestOnlyResolvedEntriesAreClearedAfterTheirRetention(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closeNewerPayments(b, 4)
 	l := redeployed(b, limitingQuarantine(quarantine.Limits{Capacity: 3, Retention: time.Hour}))
 	_, err := l.Discard(t.Context(), quarantine.Request{IDs: []int64{2, 3}, By: byTester})

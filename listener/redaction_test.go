@@ -10,7 +10,7 @@ import (
 )
 
 func TestAKeyThatEndsInASecretNameIsRedacted(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	l := b.Listener(takingPushes(listener.Push{Redact: []string{"tax_id"}}))
 	wantPushed(b, l, ledger.Applied, envelopeOf(1, `"payload":{
 		"db_password":1, "stripeApiKey":1, "DBPassword":1, "AWS_SECRET_ACCESS_KEY":1, "s3secret":1, "X-Auth-Token":1,
@@ -21,7 +21,7 @@ func TestAKeyThatEndsInASecretNameIsRedacted(t *testing.T) {
 }
 
 func TestASecretNameNeverRedactsTheEnvelopeByItsEnding(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	l := b.Listener(takingPushes(listener.Push{Redact: []string{"id", "version"}}))
 	const members = `"schemaVersion":1,"schema_version":1,"userId":1,"payload":{"id":1,"orderId":1}`
 	wantPushed(b, l, ledger.Applied, envelopeOf(1, members))
@@ -30,7 +30,7 @@ func TestASecretNameNeverRedactsTheEnvelopeByItsEnding(t *testing.T) {
 }
 
 func TestAnEventStoredWithOnlyWholeKeysRedactedStaysADuplicate(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	l := b.Listener(takingPushes(listener.Push{}))
 	const members = `"payload":{"db_password":{"pwd":%q,"user":"app"},"amount":%d}`
 	event := envelopeOf(1, fmt.Sprintf(members, "hunter2", 1))

@@ -12,7 +12,7 @@ import (
 )
 
 func TestReplicasSpreadTheStreamsAndTakeOver(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	four := func(c *listener.Config) {
 		for i := range 3 {
 			c.Streams = append(c.Streams, c.Streams[0])
@@ -41,7 +41,7 @@ func TestReplicasSpreadTheStreamsAndTakeOver(t *testing.T) {
 }
 
 func TestALeaderFrozenInCopyIsOusted(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	proxy, proxied := throughProxy(b)
 	frozen := make(chan struct{})
 	proxy.SetHook(func(m wire.Message) wire.Verdict {
@@ -69,7 +69,7 @@ func TestALeaderFrozenInCopyIsOusted(t *testing.T) {
 }
 
 func TestAnOldReplicaNeverWritesWithoutTheNewProjection(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	seen := copying(b, projection.AnyOrder, "")
 	seen.Start = projection.FromOldest
 	b.Chain.Close(pay(alice, bob, "1"))

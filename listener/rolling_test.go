@@ -23,7 +23,7 @@ func fund(amount string) simulator.Tx {
 }
 
 func TestAnOldStandbyNeverRestoresASupersededFilter(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	stopFirst := b.Start(b.Listener(keeping("payment")), listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
@@ -51,7 +51,7 @@ func TestAnOldStandbyNeverRestoresASupersededFilter(t *testing.T) {
 }
 
 func TestOfTwoRolloutsTheLaterStands(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	stopFirst := b.Start(b.Listener(keeping("payment")), listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
 	earlier, later := b.Listener(keeping("payment", "clawback")), b.Listener()
@@ -66,7 +66,7 @@ func TestOfTwoRolloutsTheLaterStands(t *testing.T) {
 }
 
 func TestANarrowingShowsInTheStatus(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for _, change := range []func(*listener.Config){
 		keeping(), keeping("payment", "clawback"), keeping("payment", "clawback", "inflation"), keeping("payment"),
 		onStream(func(s *listener.Stream) { s.Account = alice }),
@@ -91,13 +91,13 @@ func notingPushes(label string) func(*listener.Config) {
 	}
 }
 
-func pushNumber(b *testbed.Bed, l *listener.Listener, n int) error {
+func pushNumber(b *testbed.Fixture, l *listener.Listener, n int) error {
 	_, err := l.Push(b.Context(), fmt.Appendf(nil, `{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","payload":{}}`, n))
 	return err
 }
 
 func TestPushesGoOnThroughARollingChangeAndARestore(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	b.Exec(`create table notes (n int, label text)`)
 	old := b.Listener(notingPushes("old"))
 	b.Start(old, listener.RunOptions{})
@@ -136,7 +136,7 @@ func TestAConfigurationThatCannotTakeOverFailsItsCheckAndIsUnready(t *testing.T)
 		"another network":  onStream(func(s *listener.Stream) { s.Network = listener.Public }),
 	} {
 		t.Run(want, func(t *testing.T) {
-			b := newBed(t, 10)
+			b := newFixture(t, 10)
 			daemon := b.Listener()
 			b.Start(daemon, listener.RunOptions{})
 			b.AwaitTip(testbed.Stream)
@@ -168,7 +168,7 @@ func TestAConfigurationThatCannotTakeOverFailsItsCheckAndIsUnready(t *testing.T)
 }
 
 func TestAnotherDeploymentMayAddAStreamOfItsOwn(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	b.Start(b.Listener(keeping("payment")), listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
 	b.CatchUp(b.Listener(onStream(func(s *listener.Stream) { s.Name = "other" })))
@@ -176,7 +176,7 @@ func TestAnotherDeploymentMayAddAStreamOfItsOwn(t *testing.T) {
 }
 
 func TestAReplicaThatCannotReachHorizonGetsNoStreamAndKeepsNone(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	two := func(c *listener.Config) {
 		c.Streams = append(c.Streams, c.Streams[0])
 		c.Streams[1].Name = "second"
@@ -211,7 +211,7 @@ func TestAReplicaThatCannotReachHorizonGetsNoStreamAndKeepsNone(t *testing.T) {
 }
 
 func TestAProcessHaltsWhenALaterMigrationFencesIt(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	l := b.Listener()
 	stop := b.Start(l, listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
@@ -228,13 +228,13 @@ const restorePushedDefinition = `
 	delete from tidemark.definition_changes;
 	update tidemark.horizon_cursors set (definition, definition_version) = (select * from backup) where stream_name = 'pushed'`
 
-func backUpPushedDefinition(b *testbed.Bed) {
+func backUpPushedDefinition(b *testbed.Fixture) {
 	b.Exec(`create table backup as
 		select definition, definition_version from tidemark.horizon_cursors where stream_name = 'pushed'`)
 }
 
 func TestAReplicaIsNotSupersededByItsOwnDefinition(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	b.Exec(`create table notes (n int, label text)`)
 	b.Must(pushNumber(b, b.Listener(notingPushes("old")), 1))
 	backUpPushedDefinition(b)
@@ -249,7 +249,7 @@ func TestAReplicaIsNotSupersededByItsOwnDefinition(t *testing.T) {
 }
 
 func TestALeaderThatRefusesPushesIsUnready(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	b.Exec(`create table notes (n int, label text)`)
 	b.Must(pushNumber(b, b.Listener(func(c *listener.Config) { c.Push.Enabled = true }), 1))
 	backUpPushedDefinition(b)
@@ -271,7 +271,7 @@ func TestALeaderThatRefusesPushesIsUnready(t *testing.T) {
 }
 
 func TestASupersededFilterIsNotStoredForAStreamThatTheDatabaseHasLost(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	old := b.Listener(keeping("payment"), watchful)
 	b.CatchUp(old)

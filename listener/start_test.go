@@ -19,7 +19,7 @@ func token(t *testing.T, id int64) listener.Position {
 }
 
 func TestARestartAtNowLosesNothing(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	first := b.Chain.Latest() + 1
 	l := b.Listener()
 	stop := b.Start(l, listener.RunOptions{Start: listener.Now})
@@ -33,7 +33,7 @@ func TestARestartAtNowLosesNothing(t *testing.T) {
 }
 
 func TestATokenRangeExcludesItsStartAndIncludesItsEnd(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for range 3 {
 		b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3"))
 	}
@@ -47,7 +47,7 @@ func TestATokenRangeExcludesItsStartAndIncludesItsEnd(t *testing.T) {
 }
 
 func TestAReplayReachesNoFurtherBackThanTheStreamsStart(t *testing.T) {
-	b := newBed(t, 40)
+	b := newFixture(t, 40)
 	_, err := b.RunTo(b.Listener(), listener.RunOptions{Start: listener.AtLedger(20), End: listener.AtLedger(30)})
 	b.Must(err)
 	_, err = b.RunTo(b.Listener(), listener.RunOptions{Start: listener.AtLedger(19)})
@@ -60,7 +60,7 @@ func TestAReplayReachesNoFurtherBackThanTheStreamsStart(t *testing.T) {
 }
 
 func TestAStartAheadOfTheCursorNeedsAnAcceptedGap(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1")) // ledger 2
 	b.CatchUp(b.Listener())
 	b.Chain.Close()
@@ -83,7 +83,7 @@ func TestAStartAheadOfTheCursorNeedsAnAcceptedGap(t *testing.T) {
 }
 
 func TestAFirstStartThatCannotBeServedIsNotStored(t *testing.T) {
-	b := newBed(t, 30)
+	b := newFixture(t, 30)
 	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 10 })
 	_, err := b.RunTo(b.Listener(), listener.RunOptions{Start: listener.AtLedger(5)})
 	wantError[*listener.HaltError](t, err, "ledgers 5 to 9")
@@ -98,7 +98,7 @@ func TestAFirstStartThatCannotBeServedIsNotStored(t *testing.T) {
 }
 
 func TestARenamedStreamDoesNotStart(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	b.CatchUp(b.Listener())
 	renamed := b.Listener(onStream(func(s *listener.Stream) { s.Name = "renamed" }))
 	_, err := b.RunTo(renamed, listener.RunOptions{})
@@ -112,7 +112,7 @@ func TestARenamedStreamDoesNotStart(t *testing.T) {
 }
 
 func TestARenameJustAfterACrashIsRefusedToo(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	b.CatchUp(b.Listener())
 	renamed := b.Listener(keeping("payment"), onStream(func(s *listener.Stream) { s.Name = "renamed" }))
 	b.Exec(`insert into tidemark.heartbeats values ('the dead', now() + interval '1.4 s', '{}');
@@ -122,7 +122,7 @@ func TestARenameJustAfterACrashIsRefusedToo(t *testing.T) {
 }
 
 func TestAStreamThatTheDatabaseHasLostBeginsWhereItDid(t *testing.T) {
-	b := newBed(t, 30)
+	b := newFixture(t, 30)
 	b.Start(b.Listener(onStream(func(s *listener.Stream) { s.Start = listener.Now })), listener.RunOptions{Start: listener.AtLedger(10)})
 	b.AwaitTip(testbed.Stream)
 	b.Exec(`truncate tidemark.horizon_cursors, tidemark.horizon_events, tidemark.transfers, tidemark.contract_calls`)
@@ -132,7 +132,7 @@ func TestAStreamThatTheDatabaseHasLostBeginsWhereItDid(t *testing.T) {
 }
 
 func TestOldestAheadOfTheCursorWaitsForAnEndpointWithMoreHistory(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	b.CatchUp(b.Listener())
 	b.Chain.Grow(30)
 	b.Horizon.Set(func(o *simulator.Options) { o.Key.Value = "not given" })

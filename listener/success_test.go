@@ -23,7 +23,7 @@ import (
 )
 
 func TestABoundedRunThatIsStoppedFails(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	if _, err := b.Listener().RunWith(ctx, listener.RunOptions{End: listener.AtLedger(100)}); !errors.Is(err, context.DeadlineExceeded) {
@@ -32,7 +32,7 @@ func TestABoundedRunThatIsStoppedFails(t *testing.T) {
 }
 
 func TestAVerifyThatComparesNothingFails(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"), fund("2"))
 	l := b.Listener(keeping("payment"))
 	b.CatchUp(l)
@@ -55,7 +55,7 @@ func TestAVerifyThatComparesNothingFails(t *testing.T) {
 }
 
 func TestABackfillOfAnAccountThatIsNotWatchedFails(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(carol, simulator.Muxed(bob, 7), "1"))
 	l := watchingOnly(b, alice)
 	b.CatchUp(l)
@@ -69,7 +69,7 @@ func TestABackfillOfAnAccountThatIsNotWatchedFails(t *testing.T) {
 }
 
 func TestADryRunOfAPruneLeavesTheWebhooks(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	l := b.Listener(onStream(func(s *listener.Stream) { s.Webhooks = []listener.Webhook{{Name: "gone", Retired: true}} }))
 	b.CatchUp(l)
 	b.Exec(`insert into tidemark.feed_readers values ('default', 'gone')`)
@@ -95,7 +95,7 @@ func TestGoCodeCannotEndTheTransaction(t *testing.T) {
 		"a panic":          func(context.Context, pgx.Tx) error { panic("oops") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			b.Chain.Close(pay(alice, bob, "1"))
 			b.Exec(`create table seen as select 1`)
 			work := func(ctx context.Context, tx pgx.Tx, _ projection.Batch) error {
@@ -125,7 +125,7 @@ func TestGoCodeCannotEndTheTransaction(t *testing.T) {
 }
 
 func TestABatchThatTimesOutShrinks(t *testing.T) {
-	b := newBed(t, 150)
+	b := newFixture(t, 150)
 	slow := projection.Projection{Name: "slow", Order: projection.AnyOrder, Timeout: 200 * time.Millisecond,
 		Apply: func(ctx context.Context, _ pgx.Tx, batch projection.Batch) error {
 			if len(batch.Events) > 40 {
@@ -142,7 +142,7 @@ func TestABatchThatTimesOutShrinks(t *testing.T) {
 }
 
 func TestAStreamResumesFromAPartOfABatch(t *testing.T) {
-	b := newBed(t, 100)
+	b := newFixture(t, 100)
 	for b.Listener(); b.Count("tidemark.horizon_events") < b.Chain.Count(); {
 		ctx, stop := context.WithCancel(t.Context())
 		parts := 0
@@ -165,7 +165,7 @@ func TestAStreamResumesFromAPartOfABatch(t *testing.T) {
 }
 
 func TestAcceptGapSkipsOnlyTheGapThatItNames(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for _, start := range []listener.Position{{}, listener.Oldest, listener.Now} {
 		_, err := b.Listener().RunWith(t.Context(), listener.RunOptions{Start: start, End: listener.Now, AcceptGap: true, Reason: "r"})
 		wantError[*listener.UsageError](t, err, "must name its gap")
@@ -196,7 +196,7 @@ func TestAcceptGapSkipsOnlyTheGapThatItNames(t *testing.T) {
 }
 
 func TestAcceptGapLeftInPlaceResumesAfterItsLedgerIsPruned(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	b.CatchUp(b.Listener())
 	b.Chain.Grow(10)
 	options := listener.RunOptions{Start: listener.AtLedger(8), AcceptGap: true, Reason: "pruned"}
@@ -210,7 +210,7 @@ func TestAcceptGapLeftInPlaceResumesAfterItsLedgerIsPruned(t *testing.T) {
 }
 
 // pruningAtFirstRead makes Horizon prune just after it has named its oldest ledger.
-func pruningAtFirstRead(b *testbed.Bed, oldest uint32) {
+func pruningAtFirstRead(b *testbed.Fixture, oldest uint32) {
 	var once sync.Once
 	b.Horizon.Set(func(o *simulator.Options) {
 		o.Fault = func(r *http.Request) simulator.Fault {
@@ -224,7 +224,7 @@ func pruningAtFirstRead(b *testbed.Bed, oldest uint32) {
 }
 
 func TestOldestFollowsAHorizonThatPrunesBeforeTheFirstRead(t *testing.T) {
-	b := newBed(t, 40)
+	b := newFixture(t, 40)
 	l := b.Listener()
 	pruningAtFirstRead(b, 10)
 	b.CatchUp(l)
@@ -242,7 +242,7 @@ func TestOldestFollowsAHorizonThatPrunesBeforeTheFirstRead(t *testing.T) {
 }
 
 func TestAStreamThatBeganAtNowHaltsIfThatIsPruned(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	l := b.Listener()
 	stop := b.Start(l, listener.RunOptions{Start: listener.Now})
 	awaitState(b, l, listener.Live, "")
@@ -265,7 +265,7 @@ func TestWarningsAreVisibleWithNoLogger(t *testing.T) {
 		}
 		return
 	}
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	b.Horizon.Set(func(o *simulator.Options) {
 		o.Fault = func(*http.Request) simulator.Fault { return simulator.Status(http.StatusBadGateway) }
 	})

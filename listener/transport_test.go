@@ -22,7 +22,7 @@ import (
 func impatient(c *listener.Config) { c.StallAfter = 2 * time.Second }
 
 // keepClosing closes a ledger every few moments until the test ends.
-func keepClosing(b *testbed.Bed, closeLedger func()) {
+func keepClosing(b *testbed.Fixture, closeLedger func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -34,7 +34,7 @@ func keepClosing(b *testbed.Bed, closeLedger func()) {
 func TestTheTipIsFollowed(t *testing.T) {
 	for _, poll := range []bool{false, true} {
 		t.Run(fmt.Sprint("poll ", poll), func(t *testing.T) {
-			b := newBed(t, 5)
+			b := newFixture(t, 5)
 			l := b.Listener(onStream(func(s *listener.Stream) { s.Poll = poll }))
 			b.Start(l, listener.RunOptions{})
 			b.AwaitTip(testbed.Stream)
@@ -61,7 +61,7 @@ func TestTransportFaultsAreNeverOutcomes(t *testing.T) {
 		"lagging host": func(int) simulator.Fault { return simulator.Lagging(3) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t, 80)
+			b := newFixture(t, 80)
 			var requests atomic.Int64
 			b.Horizon.Set(func(o *simulator.Options) {
 				o.Fault = func(*http.Request) (none simulator.Fault) {
@@ -83,7 +83,7 @@ func TestTransportFaultsAreNeverOutcomes(t *testing.T) {
 }
 
 func TestASilentStreamIsNoticed(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	var silenced atomic.Bool
 	b.Horizon.Set(func(o *simulator.Options) {
 		o.Fault = func(r *http.Request) (none simulator.Fault) {
@@ -101,7 +101,7 @@ func TestASilentStreamIsNoticed(t *testing.T) {
 }
 
 func TestAStoppedHorizonIsUnreadyAndAQuietChainIsNot(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	l := b.Listener(impatient)
 	b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Stalled, "its newest ledger has been 6")
@@ -112,7 +112,7 @@ func TestAStoppedHorizonIsUnreadyAndAQuietChainIsNot(t *testing.T) {
 }
 
 func TestFailoverAndReturnWithAKeyEach(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	b.Horizon.Set(func(o *simulator.Options) { o.Key = simulator.Key{Value: "first-key"} })
 	spare := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Key: simulator.Key{Value: "second-key", Header: "X-Api-Key"}}))
 	l := b.Listener(impatient, onStream(func(s *listener.Stream) {
@@ -142,7 +142,7 @@ func TestFailoverAndReturnWithAKeyEach(t *testing.T) {
 
 func TestARefusedKeyIsSaidAndNeverShown(t *testing.T) {
 	const key = "wrong-secret-key"
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	b.Horizon.Set(func(o *simulator.Options) { o.Key = simulator.Key{Value: "right", Query: "key"} })
 	var log bytes.Buffer
 	l := b.Listener(reading("http://user:"+key+"@127.0.0.1:1/"+key, b.HorizonURL+"?key="+key),
@@ -193,7 +193,7 @@ func TestRequestsKeepToTheRateLimit(t *testing.T) {
 }
 
 func TestAnUnreachableDatabaseIsRetried(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	proxy, proxied := throughProxy(b)
 	var refused atomic.Int64
 	proxy.SetHook(func(wire.Message) wire.Verdict {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestVerifyNamesEachDifferingOperation(t *testing.T) {
-	b := newBed(t, 50)
+	b := newFixture(t, 50)
 	txs := append(slices.Repeat([]simulator.Tx{pay(alice, bob, "1")}, 7), simulator.Tx{Ops: []simulator.Op{simulator.Invoke(simulator.Contract("c"), "f", simulator.U64(1))}})
 	ids := tokensOf(b.Chain.Close(txs...).Operations)
 	b.Chain.Grow(50)
@@ -44,7 +44,7 @@ func TestVerifyNamesEachDifferingOperation(t *testing.T) {
 }
 
 func TestFindSaysWhatBecameOfOperations(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	both := b.Chain.Close(simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Payment(bob, simulator.Native, "1"), simulator.Trust(simulator.Asset("A", bob))}}).Operations
 	l := b.Listener(filtering(listener.Filter{Types: []string{"payment"}}))
 	b.CatchUp(l)

@@ -51,7 +51,7 @@ func bondCall(identity string, amount int64, more ...xdr.ScVal) simulator.Op {
 }
 
 // closeEach closes a ledger with one transaction of carol's for each operation.
-func closeEach(b *testbed.Bed, ops ...simulator.Op) simulator.Ledger {
+func closeEach(b *testbed.Fixture, ops ...simulator.Op) simulator.Ledger {
 	txs := make([]simulator.Tx, len(ops))
 	for i, op := range ops {
 		txs[i] = simulator.Tx{Source: carol, Ops: []simulator.Op{op}}
@@ -60,14 +60,14 @@ func closeEach(b *testbed.Bed, ops ...simulator.Op) simulator.Ledger {
 }
 
 // redeployed returns a listener whose definition has become the stream's.
-func redeployed(b *testbed.Bed, changes ...func(*listener.Config)) *listener.Listener {
+func redeployed(b *testbed.Fixture, changes ...func(*listener.Config)) *listener.Listener {
 	b.Helper()
 	l := b.Listener(changes...)
 	b.CatchUp(l)
 	return l
 }
 
-func replayEverything(b *testbed.Bed, l *listener.Listener) quarantine.Summary {
+func replayEverything(b *testbed.Fixture, l *listener.Listener) quarantine.Summary {
 	b.Helper()
 	done, err := l.Replay(b.Context(), quarantine.Request{All: &quarantine.Filter{}, By: byTester})
 	b.Must(err)
@@ -79,7 +79,7 @@ const fatesInChainOrder = `
 	left join tidemark.event_quarantine q on q.operation_id = e.operation_id and q.resolved_at is null order by e.paging_token`
 
 func TestOnePageMayHoldEveryClassOfVersion(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	var ops []simulator.Op
 	for i, version := range []string{"", "1", "2", "3", "0", "-1", "1.5", `"1"`, "null", `""`, "[]", ""} {
 		ops = append(ops, simulator.Payment(bob, simulator.Native, fmt.Sprint(i+1)).With("schemaVersion", version))
@@ -96,14 +96,14 @@ func TestOnePageMayHoldEveryClassOfVersion(t *testing.T) {
 }
 
 func TestAnAbsentVersionIsOneAndMayBeUnknown(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	b.CatchUp(b.Listener(knowingVersions(2)))
 	b.WantRows(fatesInChainOrder, "UNKNOWN_SCHEMA_VERSION")
 }
 
 func TestArgumentTypesSelectAContractsVersion(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	void, yes := xdr.ScVal{Type: xdr.ScValTypeScvVoid}, simulator.Bool(true)
 	closeEach(b, bondCall(alice, 1), bondCall(alice, 2, yes, simulator.U64(7)), bondCall(alice, 3, yes, void),
 		bondCall(alice, 4, void, void), bondCall(alice, 5, yes, simulator.I128(7)), bondCall(alice, 6, yes),
@@ -121,14 +121,14 @@ func TestArgumentTypesSelectAContractsVersion(t *testing.T) {
 }
 
 func TestUndeclaredFunctionsOfAStrictContractAreQuarantined(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	closeEach(b, bondCall(alice, 1), simulator.Invoke(bondContract, "pause"), simulator.Invoke(simulator.Contract("other"), "pause"))
 	b.CatchUp(b.Listener(declaringBonds(bondV1), onStream(func(s *listener.Stream) { s.Contracts[0].QuarantineUndeclared = true })))
 	b.WantRows(fatesInChainOrder, "applied", "UNKNOWN_CONTRACT_SHAPE", "applied")
 }
 
 func TestFromLedgerTellsApartVersionsOfOneShape(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	var ledgers []uint32
 	for amount := range int64(4) {
 		ledgers = append(ledgers, closeEach(b, bondCall(alice, amount)).Sequence)
@@ -147,7 +147,7 @@ func TestFromLedgerTellsApartVersionsOfOneShape(t *testing.T) {
 }
 
 func TestOnlyADeclaredSuccessfulCallMakesABond(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	args := []xdr.ScVal{simulator.Address(bob), simulator.I128(9), simulator.U64(9)}
 	imitation := append([]xdr.ScVal{simulator.Address(bondContract), simulator.Symbol("create_bond")}, args...)
 	b.Chain.Close(simulator.Tx{Failed: true, Ops: []simulator.Op{bondCall(bob, 9)}})
@@ -162,7 +162,7 @@ func TestOnlyADeclaredSuccessfulCallMakesABond(t *testing.T) {
 func TestChainPositionDecidesAnIdentityWhateverTheOrderOfReplay(t *testing.T) {
 	for _, order := range [][]int64{{1, 2, 3}, {3, 2, 1}, {2, 3, 1}} {
 		t.Run(fmt.Sprint(order), func(t *testing.T) {
-			b := newBed(t, 0)
+			b := newFixture(t, 0)
 			newer := []xdr.ScVal{simulator.Bool(true), simulator.U64(7)}
 			earliest := closeEach(b, bondCall(alice, 40, newer...))
 			closeEach(b, bondCall(alice, 30))
@@ -184,7 +184,7 @@ func TestChainPositionDecidesAnIdentityWhateverTheOrderOfReplay(t *testing.T) {
 func TestAnyOrderOfQuarantineAndReplayEndsInTheSameProjections(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			b, random := newBed(t, 0), rand.New(rand.NewPCG(seed, 0))
+			b, random := newFixture(t, 0), rand.New(rand.NewPCG(seed, 0))
 			omniscient := []func(*listener.Config){knowingVersions(1, 2, 3), declaringBonds(bondV1, bondV2)}
 			var support int // how much the deployment knows; it only grows
 			for round := range 6 {
@@ -211,7 +211,7 @@ func TestAnyOrderOfQuarantineAndReplayEndsInTheSameProjections(t *testing.T) {
 }
 
 // growVersionedChain adds random ledgers and bonds of both shapes, and gives each operation a version from 1 to 3.
-func growVersionedChain(b *testbed.Bed, random *rand.Rand) {
+func growVersionedChain(b *testbed.Fixture, random *rand.Rand) {
 	known := b.Chain.Count()
 	b.Chain.Grow(2)
 	for range 4 {
@@ -224,7 +224,7 @@ func growVersionedChain(b *testbed.Bed, random *rand.Rand) {
 }
 
 // replayAtRandom replays a share of the unresolved entries, shuffled and in small groups.
-func replayAtRandom(b *testbed.Bed, l *listener.Listener, random *rand.Rand, share float64) {
+func replayAtRandom(b *testbed.Fixture, l *listener.Listener, random *rand.Rand, share float64) {
 	listing, err := l.Quarantine(b.Context(), quarantine.Filter{States: quarantine.Unresolved}, 0, 1000)
 	b.Must(err)
 	ids := worklist.IDs(listing.Entries)

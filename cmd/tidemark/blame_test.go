@@ -6,7 +6,7 @@ import (
 )
 
 func TestABadValueIsBlamedOnWhereItCameFrom(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	inFile := func(text string) string { return "run --config " + writeFile(b, "# A comment.\n"+text) }
 	for line, want := range map[string]string{
 		inFile("log_level: info."):                               "log_level (line 2 of ",
@@ -32,7 +32,7 @@ func TestABadValueIsBlamedOnWhereItCameFrom(t *testing.T) {
 }
 
 func TestAMistypedCommandGetsOneSuggestion(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for line, want := range map[string]string{
 		"stauts":                   "did you mean `tidemark status`?",
 		"re --reason x":            "did you mean `tidemark re",

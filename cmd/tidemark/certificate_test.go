@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/test/testbed"
 )
 
-func newCertificate(b *testbed.Bed, serial int64) (certificate, key string) {
+func newCertificate(b *testbed.Fixture, serial int64) (certificate, key string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	b.Must(err)
 	template := &x509.Certificate{SerialNumber: big.NewInt(serial)}
@@ -27,7 +27,7 @@ func newCertificate(b *testbed.Bed, serial int64) (certificate, key string) {
 }
 
 func TestARenewedCertificateIsServedOnceItIsWhole(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	oldCert, oldKey := newCertificate(b, 1)
 	newCert, newKey := newCertificate(b, 2)
 	certFile, keyFile := writeFile(b, oldCert), writeFile(b, oldKey)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAMalformedDatabaseURLExits2Unshown(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for url, want := range map[string]string{
 		"postgres://app:hun@ter2secret@127.0.0.1/app":               "write %40",
 		`"postgres://app:ter2secret@127.0.0.1/app?sslmode=require"`: "TIDEMARK_DATABASE_URL takes a URL without quotes",
@@ -26,7 +26,7 @@ func TestAMalformedDatabaseURLExits2Unshown(t *testing.T) {
 }
 
 func TestAMisnamedDatabaseVariableKeepsTheEmbeddedDatabaseOut(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	dir := filepath.Join(b.TempDir(), "db")
 	none := "TIDEMARK_DATABASE_URL= TIDEMARK_DATA_DIR=" + dir + " "
 	for _, name := range []string{"DATABASE_URL", "TIDEMARK_DB_URL", "DATABASE_URL_FILE", "TIDEMARK_DATABASE_URI"} {
@@ -42,7 +42,7 @@ func TestAMisnamedDatabaseVariableKeepsTheEmbeddedDatabaseOut(t *testing.T) {
 }
 
 // askForPasswords listens as a Postgres that asks for a password and then hangs up.
-func askForPasswords(b *testbed.Bed) (address string, last *atomic.Value) {
+func askForPasswords(b *testbed.Fixture) (address string, last *atomic.Value) {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
 	b.Must(err)
 	b.Cleanup(func() { _ = socket.Close() })
@@ -64,7 +64,7 @@ func askForPasswords(b *testbed.Bed) (address string, last *atomic.Value) {
 }
 
 func TestARotatedPasswordIsReadAgain(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	for _, way := range []struct{ line, content string }{
 		{"TIDEMARK_DATABASE_URL_FILE=$FILE run", "postgres://app:$PASSWORD@$ADDRESS/app?sslmode=disable"},
 		{"SECRET_FILE=$FILE run --config $CONFIG", "$PASSWORD"},

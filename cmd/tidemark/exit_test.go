@@ -24,7 +24,7 @@ func wantAbort(t *testing.T, what string, state *os.ProcessState, log string) {
 }
 
 func TestTheWatchdogsSignalIsNoExitCode(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	for _, signal := range []syscall.Signal{syscall.SIGABRT, syscall.SIGQUIT} {
 		p := b.Spawn("run", "--horizon-url", b.HorizonURL, "--listen", "127.0.0.1:0")
 		addressOf(b, p)
@@ -58,7 +58,7 @@ func TestACrashIsNoExitCode(t *testing.T) {
 }
 
 func TestAnInterruptedCommandFails(t *testing.T) {
-	b := newBed(t, 5)
+	b := newFixture(t, 5)
 	run(b, exitDone, catchUp)
 	for line, want := range map[string]int{
 		"verify --start-cursor oldest":                                exitFailed,
@@ -81,7 +81,7 @@ func TestAnInterruptedCommandFails(t *testing.T) {
 }
 
 func TestACommandThatMustBeCutShortFails(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	list := filepath.Join(b.TempDir(), "list")
 	b.Must(syscall.Mkfifo(list, 0o600))
 	p := b.Spawn("watch", "import", list)

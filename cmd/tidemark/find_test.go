@@ -8,7 +8,7 @@ import (
 )
 
 func TestFindSaysNoOnlyWhenItKnows(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	b.CatchUp(b.Listener())
 	hash := strings.Repeat("ab", 32)
 	run(b, 0, "find "+hash, "No stream has recorded this transaction.")

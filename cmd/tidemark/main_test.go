@@ -12,17 +12,17 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// newBed starts a parallel test on a chain of so many random ledgers.
-func newBed(t *testing.T, ledgers int) *testbed.Bed {
+// newFixture starts a parallel test on a chain of so many random ledgers.
+func newFixture(t *testing.T, ledgers int) *testbed.Fixture {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Chain.Grow(ledgers)
 	return b
 }
 
-// run runs a command line against the bed's Horizon, wants an exit code, and
+// run runs a command line against the fixture's Horizon, wants an exit code, and
 // wants each phrase in what it prints.
-func run(b *testbed.Bed, code int, line string, phrases ...string) *testbed.Process {
+func run(b *testbed.Fixture, code int, line string, phrases ...string) *testbed.Process {
 	b.Helper()
 	p := b.Command(code, append([]string{"TIDEMARK_HORIZON_URL=" + b.HorizonURL}, strings.Fields(line)...)...)
 	for _, phrase := range phrases {
@@ -35,7 +35,7 @@ func run(b *testbed.Bed, code int, line string, phrases ...string) *testbed.Proc
 
 const catchUp = "run --start-cursor oldest --end-cursor now"
 
-func writeFile(b *testbed.Bed, text string) string {
+func writeFile(b *testbed.Fixture, text string) string {
 	path := filepath.Join(b.TempDir(), "file")
 	b.Must(os.WriteFile(path, []byte(text), 0o600))
 	return path
@@ -46,7 +46,7 @@ func pay(amount string) simulator.Tx {
 }
 
 func TestBadUsageExits2AndNamesTheField(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	for line, want := range map[string]string{
 		"run --start-cursor 57500008":                              "ledger:57500008",
 		"run --end-cursor soon":                                    "--end-cursor",
@@ -77,7 +77,7 @@ func TestBadUsageExits2AndNamesTheField(t *testing.T) {
 }
 
 func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	file := " --config " + writeFile(b, "schema: from_file")
 	run(b, exitDone, "migrate"+file, "from_file")
 	run(b, exitDone, "TIDEMARK_SCHEMA_FILE="+writeFile(b, "from_secret\n")+" migrate"+file, "from_secret")
@@ -86,7 +86,7 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 }
 
 func TestANewerDatabaseExits3(t *testing.T) {
-	b := newBed(t, 1)
+	b := newFixture(t, 1)
 	run(b, exitFailed, "status", "tidemark migrate")
 	run(b, exitDone, "migrate")
 	b.Exec(`insert into tidemark.schema_migrations (version) values (999)`)

@@ -15,9 +15,9 @@ import (
 const pageWallet = "GDK36SR7ZTTRPMBYRPGCOSPLYFEK3GLJWI7UL3Q3MBP5LB3YK5VMI6ET"
 
 // follow takes the commands, YAML and SQL between two headings of a page in
-// order, with the bed's Horizon and database in place of the real ones. Each
+// order, with the fixture's Horizon and database in place of the real ones. Each
 // `tidemark run` sees one payment to the wallet, and is then stopped.
-func follow(b *testbed.Bed, path, from, to string) {
+func follow(b *testbed.Fixture, path, from, to string) {
 	page, err := os.ReadFile(path)
 	b.Must(err)
 	_, section, _ := strings.Cut(string(page), "\n## "+from)
@@ -49,7 +49,7 @@ func follow(b *testbed.Bed, path, from, to string) {
 	}
 }
 
-func runForOnePayment(b *testbed.Bed, line string) {
+func runForOnePayment(b *testbed.Fixture, line string) {
 	p := b.Spawn(strings.Fields(line)...)
 	awaitLedger := func(txs ...simulator.Tx) {
 		b.Chain.Close(txs...)
@@ -70,14 +70,14 @@ func runForOnePayment(b *testbed.Bed, line string) {
 }
 
 func TestTheREADMECanBeFollowed(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	follow(b, "../../README.md", "Use it", "Speed")
 	b.WantRows(`select to_account from tidemark.transfers`, pageWallet, pageWallet)
 	b.WantRows(`select customer, asset, amount from credits`, "1|native|5.0000000")
 }
 
 func TestGettingStartedCanBeFollowed(t *testing.T) {
-	b := newBed(t, 3)
+	b := newFixture(t, 3)
 	follow(b, "../../docs/getting-started.md", "Follow the test network", "Next")
 	b.WantRows(`select to_account from tidemark.transfers`, pageWallet, pageWallet)
 }

@@ -43,7 +43,7 @@ func TestKillsAtRandomMomentsLeaveEveryOperationOnce(t *testing.T) {
 }
 
 // addressOf waits for a daemon to say where it listens.
-func addressOf(b *testbed.Bed, p *testbed.Process) (url string) {
+func addressOf(b *testbed.Fixture, p *testbed.Process) (url string) {
 	b.Await("the address", func() bool {
 		found := regexp.MustCompile(`"address":"([^"]+)"`).FindStringSubmatch(p.Log())
 		if found != nil {
@@ -54,7 +54,7 @@ func addressOf(b *testbed.Bed, p *testbed.Process) (url string) {
 	return url
 }
 
-func awaitStatus(b *testbed.Bed, url string, want int) {
+func awaitStatus(b *testbed.Fixture, url string, want int) {
 	b.Await(fmt.Sprint(url, " to answer ", want), func() bool {
 		client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 		response, err := client.Get(url)
@@ -63,7 +63,7 @@ func awaitStatus(b *testbed.Bed, url string, want int) {
 }
 
 func TestTheDaemonOutlastsHorizonAndStopsCleanly(t *testing.T) {
-	b := newBed(t, 20)
+	b := newFixture(t, 20)
 	b.Horizon.Set(func(o *simulator.Options) {
 		o.Fault = func(*http.Request) simulator.Fault { return simulator.Status(http.StatusServiceUnavailable) }
 	})
@@ -92,7 +92,7 @@ func TestTheDaemonOutlastsHorizonAndStopsCleanly(t *testing.T) {
 }
 
 func TestAConflictExits4AndAGapExits3(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	paid := b.Chain.Close(pay("1")).Operations[0].ID
 	run(b, exitDone, catchUp, "1 applied")
 	b.Horizon.Tamper(paid, "note\x1b[2J\u009b", `"x"`)
@@ -123,7 +123,7 @@ func TestAConflictExits4AndAGapExits3(t *testing.T) {
 }
 
 func TestTheEmbeddedDatabasePersistsAndTheDemoShowsEachOutcome(t *testing.T) {
-	b := newBed(t, 10)
+	b := newFixture(t, 10)
 	dir, err := os.MkdirTemp("/tmp", "tidemark") // where an unprivileged Postgres can reach it
 	b.Must(err)
 	t.Cleanup(func() { b.Must(os.RemoveAll(dir)) })

@@ -16,7 +16,7 @@ import (
 
 // TestTheContractUpgradeRunbook takes its YAML and its commands from the page itself.
 func TestTheContractUpgradeRunbook(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	page, err := os.ReadFile("../../docs/runbooks.md")
 	b.Must(err)
 	_, section, _ := strings.Cut(string(page), "## A contract was upgraded")
@@ -64,7 +64,7 @@ func TestTheContractUpgradeRunbook(t *testing.T) {
 }
 
 func TestTheOperatorsOtherCommands(t *testing.T) {
-	b := newBed(t, 0)
+	b := newFixture(t, 0)
 	b.Chain.Close(pay("1"), simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27), simulator.Unknown(28)}})
 	config := " --config " + writeFile(b, "quarantine: {max_attempts: 1}")
 	bob := simulator.Account("bob")

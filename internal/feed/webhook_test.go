@@ -25,7 +25,7 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func push(b *testbed.Bed, ids ...string) {
+func push(b *testbed.Fixture, ids ...string) {
 	l := b.Listener(func(c *listener.Config) { c.Push.Enabled = true })
 	for _, id := range ids {
 		const event = `{"contractId":"c","eventId":%q,"sequence":1,"timestamp":1,"type":"t","payload":{}}`
@@ -35,7 +35,7 @@ func push(b *testbed.Bed, ids ...string) {
 }
 
 // deliver runs a webhook on the pushed stream until the test ends.
-func deliver(b *testbed.Bed, pool *pgxpool.Pool, receiver http.HandlerFunc) {
+func deliver(b *testbed.Fixture, pool *pgxpool.Pool, receiver http.HandlerFunc) {
 	hook := feed.Webhook{Name: "books", URL: b.Serve(receiver), Secret: "whsec_" + strings.Repeat("abcd", 8)}
 	db := postgres.OnPool(pool, ledger.DefaultSchema).DB
 	b.Must(hook.Register(b.Context(), db, listener.PushedStream))
@@ -44,7 +44,7 @@ func deliver(b *testbed.Bed, pool *pgxpool.Pool, receiver http.HandlerFunc) {
 	b.Cleanup(running.Wait)
 }
 
-func awaitPosition(b *testbed.Bed, position int) {
+func awaitPosition(b *testbed.Fixture, position int) {
 	b.Await("the delivery", func() bool { return b.Count(`tidemark.feed_readers where position = $1`, position) == 1 })
 }
 

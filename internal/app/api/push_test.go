@@ -135,7 +135,7 @@ func TestAFaultIsAnsweredWithoutItsCause(t *testing.T) {
 func TestAnOperatorsMistakeIsNotBlamedOnTheSender(t *testing.T) {
 	s := newSite(t)
 	s.push(event("c", 1)).want(http.StatusAccepted)
-	withoutStart := deploy(s.Bed, func(c *listener.Config) {
+	withoutStart := deploy(s.Fixture, func(c *listener.Config) {
 		c.Push.Projections = []projection.Projection{projection.SQL("late", projection.AnyOrder, `select 1`, "")}
 	})
 	withoutStart.push(event("c", 2)).want(http.StatusServiceUnavailable)

@@ -120,7 +120,7 @@ func TestAnExhaustedEntryNeedsForce(t *testing.T) {
 func TestTwoAdminsReplayingAtOnceHaveOneEffect(t *testing.T) {
 	s := newSite(t)
 	id := s.quarantined("c", 1)
-	replicas := map[string]*site{"day-shift": s.upgraded(), "night-shift": deploy(s.Bed, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })}
+	replicas := map[string]*site{"day-shift": s.upgraded(), "night-shift": deploy(s.Fixture, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })}
 	lock, err := s.Pool.Begin(t.Context())
 	s.Must(err)
 	defer lock.Rollback(t.Context())

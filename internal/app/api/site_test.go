@@ -44,7 +44,7 @@ func keyring(tb testing.TB) *access.Keyring {
 
 // site is the API of one process. Each of its answers is held against the OpenAPI document.
 type site struct {
-	*testbed.Bed
+	*testbed.Fixture
 	listener *listener.Listener
 	handler  http.Handler
 	url      string
@@ -57,8 +57,8 @@ func newSite(t *testing.T, changes ...func(*listener.Config)) *site {
 }
 
 // deploy starts another process on the same database.
-func deploy(b *testbed.Bed, changes ...func(*listener.Config)) *site {
-	s := &site{Bed: b, said: new(transcript)}
+func deploy(b *testbed.Fixture, changes ...func(*listener.Config)) *site {
+	s := &site{Fixture: b, said: new(transcript)}
 	log := zerolog.New(s.said)
 	s.listener = b.Listener(append(changes, func(c *listener.Config) {
 		c.Push.Enabled, c.Network, c.Logger = true, listener.Testnet, log
@@ -70,7 +70,7 @@ func deploy(b *testbed.Bed, changes ...func(*listener.Config)) *site {
 
 // upgraded is a later deployment that knows version 2. Its first push stores its definition.
 func (s *site) upgraded() *site {
-	next := deploy(s.Bed, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })
+	next := deploy(s.Fixture, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })
 	next.push(event("upgrade", 0)).want(http.StatusAccepted)
 	return next
 }

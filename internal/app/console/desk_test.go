@@ -28,7 +28,7 @@ var alice, bob = simulator.Account("alice"), simulator.Account("bob")
 // desk is a browser in front of the real API and listener.
 type desk struct {
 	*browser
-	bed      *testbed.Bed
+	bed      *testbed.Fixture
 	listener *listener.Listener
 	url      string
 	handler  atomic.Pointer[http.Handler]

@@ -17,7 +17,7 @@ import (
 // A world is a scenario in progress. One goroutine takes its steps and consults
 // the oracle, while daemons, commands and feed readers work beside it.
 type world struct {
-	*testbed.Bed
+	*testbed.Fixture
 	*site
 	*scenario
 	oracle *oracle
@@ -53,7 +53,7 @@ type world struct {
 func newWorld(t *testing.T, at *site, s *scenario) *world {
 	chain := simulator.NewChain(simulator.ChainOptions{Seed: s.seed, FirstLedger: s.FirstLedger, Shape: s.History.shape()})
 	w := &world{
-		Bed: &testbed.Bed{TB: t, Chain: chain, Pool: at.direct}, site: at, scenario: s,
+		Fixture: &testbed.Fixture{TB: t, Chain: chain, Pool: at.direct}, site: at, scenario: s,
 		oracle: newOracle(s.setting), log: logbook{began: time.Now()}, commands: make(chan struct{}, 3),
 		replicas: [2]*replica{{machine: at.machines[0]}, {machine: at.machines[1]}}, shell: at.machines[2],
 	}

@@ -47,9 +47,9 @@ type Process struct {
 	exited         chan struct{}
 }
 
-// Spawn starts the binary on the bed's database. A leading argument such as
+// Spawn starts the binary on the fixture's database. A leading argument such as
 // TIDEMARK_ADMIN_TOKEN=… goes to its environment. It is killed when the test ends.
-func (b *Bed) Spawn(args ...string) *Process {
+func (b *Fixture) Spawn(args ...string) *Process {
 	b.Helper()
 	path := b.Binary
 	if path == "" {
@@ -79,7 +79,7 @@ func (b *Bed) Spawn(args ...string) *Process {
 }
 
 // Command runs the binary to its end, and fails the test unless it exits with code.
-func (b *Bed) Command(code int, args ...string) *Process {
+func (b *Fixture) Command(code int, args ...string) *Process {
 	b.Helper()
 	p := b.Spawn(args...)
 	b.Await("tidemark "+strings.Join(args, " ")+" to end", p.Exited)

@@ -11,7 +11,7 @@ import (
 // WantExactlyOnce fails the test unless a stream with the default projections
 // holds just these operations: applied, in a feed without gaps, and with the
 // transfers and calls that the chain says they have.
-func (b *Bed) WantExactlyOnce(stream string, operations []simulator.Operation) {
+func (b *Fixture) WantExactlyOnce(stream string, operations []simulator.Operation) {
 	b.Helper()
 	var events, positions, transfers, calls []string
 	for i, op := range operations {
@@ -42,7 +42,7 @@ func (b *Bed) WantExactlyOnce(stream string, operations []simulator.Operation) {
 		from tidemark.contract_calls where stream_name = $1 order by operation_id::bigint`, stream))
 }
 
-func (b *Bed) wantSame(what string, want, got []string) {
+func (b *Fixture) wantSame(what string, want, got []string) {
 	b.Helper()
 	for i := range min(len(want), len(got)) {
 		if want[i] != got[i] {
@@ -57,7 +57,7 @@ func (b *Bed) wantSame(what string, want, got []string) {
 
 // Snapshot returns a digest of the ledger, the built-in projections and the
 // cursors, which changes if any row is written, even with the same values.
-func (b *Bed) Snapshot() string {
+func (b *Fixture) Snapshot() string {
 	b.Helper()
 	var digests []string
 	for _, table := range []string{"horizon_events", "horizon_cursors", "transfers", "contract_calls", "bonds", "identities", "event_quarantine"} {

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// PgBouncer puts a PgBouncer in transaction mode before the bed's database, and
+// PgBouncer puts a PgBouncer in transaction mode before the fixture's database, and
 // returns its URL. Each transaction gets the next of three server connections.
-func (b *Bed) PgBouncer() string {
+func (b *Fixture) PgBouncer() string {
 	dir, err := os.MkdirTemp("", "pgbouncer")
 	b.Must(err)
 	b.Cleanup(func() { _ = os.RemoveAll(dir) })

@@ -15,14 +15,14 @@ import (
 
 // A fixture is a chain and a database, and a configuration file for both builds.
 type fixture struct {
-	*testbed.Bed
+	*testbed.Fixture
 	config string // the file's path
 }
 
 // newFixture returns a fixture that runs this build. The application's tables
 // have no keys, so they show an event that was applied twice.
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{Bed: testbed.New(t), config: filepath.Join(t.TempDir(), "tidemark.yaml")}
+	f := &fixture{Fixture: testbed.New(t), config: filepath.Join(t.TempDir(), "tidemark.yaml")}
 	f.Exec(applicationTables)
 	return f
 }
@@ -40,7 +40,7 @@ const (
 
 // released returns the same fixture, running the released build.
 func (f *fixture) released() *fixture {
-	bed := *f.Bed
+	bed := *f.Fixture
 	var err error
 	bed.Binary, err = releasedBinary()
 	f.Must(err)

@@ -22,11 +22,11 @@ import (
 	"github.com/tidemark/tidemark/listener"
 )
 
-// Stream is the name of a bed's stream, and the binary's default.
+// Stream is the name of a fixture's stream, and the binary's default.
 const Stream = "default"
 
-// Bed is one test's chain, Horizon and database.
-type Bed struct {
+// Fixture is one test's chain, Horizon and database.
+type Fixture struct {
 	testing.TB
 	Chain       *simulator.Chain
 	Horizon     *simulator.Server
@@ -34,23 +34,23 @@ type Bed struct {
 	DatabaseURL string
 	Pool        *pgxpool.Pool
 
-	// Binary is the program that [Bed.Spawn] starts. The default is built from this source.
+	// Binary is the program that [Fixture.Spawn] starts. The default is built from this source.
 	Binary string
 }
 
-// New returns a bed with an empty chain of small ledgers and an empty database.
-func New(tb testing.TB) *Bed { return On(tb, pgtest.URL(tb), simulator.ChainOptions{Seed: 1}) }
+// New returns a fixture with an empty chain of small ledgers and an empty database.
+func New(tb testing.TB) *Fixture { return On(tb, pgtest.URL(tb), simulator.ChainOptions{Seed: 1}) }
 
 // On is [New] with a chosen database and chain.
-func On(tb testing.TB, databaseURL string, chain simulator.ChainOptions) *Bed {
-	b := &Bed{TB: tb, Chain: simulator.NewChain(chain), DatabaseURL: databaseURL}
+func On(tb testing.TB, databaseURL string, chain simulator.ChainOptions) *Fixture {
+	b := &Fixture{TB: tb, Chain: simulator.NewChain(chain), DatabaseURL: databaseURL}
 	b.Horizon = simulator.NewServer(b.Chain, simulator.Options{})
 	b.HorizonURL, b.Pool = b.Serve(b.Horizon), b.Connect(databaseURL)
 	return b
 }
 
 // Must fails the test on an error.
-func (b *Bed) Must(err error) {
+func (b *Fixture) Must(err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
@@ -58,7 +58,7 @@ func (b *Bed) Must(err error) {
 }
 
 // Serve serves a handler on loopback until the test ends, and returns its URL.
-func (b *Bed) Serve(handler http.Handler) string {
+func (b *Fixture) Serve(handler http.Handler) string {
 	server := httptest.NewServer(handler)
 	b.Cleanup(func() {
 		server.CloseClientConnections()
@@ -68,7 +68,7 @@ func (b *Bed) Serve(handler http.Handler) string {
 }
 
 // Connect returns a pool that is closed when the test ends.
-func (b *Bed) Connect(databaseURL string) *pgxpool.Pool {
+func (b *Fixture) Connect(databaseURL string) *pgxpool.Pool {
 	config, err := pgxpool.ParseConfig(databaseURL)
 	b.Must(err)
 	config.MaxConns = 8
@@ -79,7 +79,7 @@ func (b *Bed) Connect(databaseURL string) *pgxpool.Pool {
 }
 
 // Config returns a configuration with one stream that starts at the oldest ledger.
-func (b *Bed) Config(changes ...func(*listener.Config)) listener.Config {
+func (b *Fixture) Config(changes ...func(*listener.Config)) listener.Config {
 	c := listener.Config{
 		Streams: []listener.Stream{{Name: Stream, Horizon: []listener.Endpoint{{URL: b.HorizonURL}}, Start: listener.Oldest}},
 		Logger:  zerolog.New(b.Output()).Level(zerolog.InfoLevel),
@@ -90,8 +90,8 @@ func (b *Bed) Config(changes ...func(*listener.Config)) listener.Config {
 	return c
 }
 
-// Listener returns a listener on the migrated database, for [Bed.Config] with changes.
-func (b *Bed) Listener(changes ...func(*listener.Config)) *listener.Listener {
+// Listener returns a listener on the migrated database, for [Fixture.Config] with changes.
+func (b *Fixture) Listener(changes ...func(*listener.Config)) *listener.Listener {
 	b.Helper()
 	l, err := listener.New(b.Pool, b.Config(changes...))
 	b.Must(err)
@@ -102,7 +102,7 @@ func (b *Bed) Listener(changes ...func(*listener.Config)) *listener.Listener {
 }
 
 // RunTo runs a listener to the end in the options, or else to the newest ledger.
-func (b *Bed) RunTo(l *listener.Listener, options listener.RunOptions) (ledger.Tally, error) {
+func (b *Fixture) RunTo(l *listener.Listener, options listener.RunOptions) (ledger.Tally, error) {
 	if options.End.IsZero() {
 		options.End = listener.AtLedger(b.Chain.Latest())
 	}
@@ -116,7 +116,7 @@ func (b *Bed) RunTo(l *listener.Listener, options listener.RunOptions) (ledger.T
 }
 
 // CatchUp runs a listener to the newest ledger, and fails the test if it fails.
-func (b *Bed) CatchUp(l *listener.Listener) ledger.Tally {
+func (b *Fixture) CatchUp(l *listener.Listener) ledger.Tally {
 	b.Helper()
 	tally, err := b.RunTo(l, listener.RunOptions{})
 	b.Must(err)
@@ -124,7 +124,7 @@ func (b *Bed) CatchUp(l *listener.Listener) ledger.Tally {
 }
 
 // Start runs a listener until the test ends or stop is called. Stop returns the run's error.
-func (b *Bed) Start(l *listener.Listener, options listener.RunOptions) (stop func() error) {
+func (b *Fixture) Start(l *listener.Listener, options listener.RunOptions) (stop func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() {
@@ -143,7 +143,7 @@ func (b *Bed) Start(l *listener.Listener, options listener.RunOptions) (stop fun
 const patience = 2 * time.Minute
 
 // Await fails the test unless a condition comes true.
-func (b *Bed) Await(what string, condition func() bool) {
+func (b *Fixture) Await(what string, condition func() bool) {
 	b.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -154,7 +154,7 @@ func (b *Bed) Await(what string, condition func() bool) {
 
 // AwaitTip waits until the stream has read the newest ledger. It outlasts a
 // database that is down or not migrated yet.
-func (b *Bed) AwaitTip(stream string) {
+func (b *Fixture) AwaitTip(stream string) {
 	b.Helper()
 	b.Await("stream "+stream+" to reach the tip", func() bool {
 		var reached uint32
@@ -164,21 +164,21 @@ func (b *Bed) AwaitTip(stream string) {
 }
 
 // Exec runs SQL.
-func (b *Bed) Exec(sql string, args ...any) {
+func (b *Fixture) Exec(sql string, args ...any) {
 	b.Helper()
 	_, err := b.Pool.Exec(b.Context(), sql, args...)
 	b.Must(err)
 }
 
 // Count returns the number of rows in what follows FROM.
-func (b *Bed) Count(from string, args ...any) (n int) {
+func (b *Fixture) Count(from string, args ...any) (n int) {
 	b.Helper()
 	b.Must(b.Pool.QueryRow(b.Context(), "select count(*) from "+from, args...).Scan(&n))
 	return n
 }
 
 // Rows returns a query's rows, each as its columns' text joined by "|", with nothing for NULL.
-func (b *Bed) Rows(sql string, args ...any) []string {
+func (b *Fixture) Rows(sql string, args ...any) []string {
 	b.Helper()
 	rows, _ := b.Pool.Query(b.Context(), sql, append([]any{pgx.QueryExecModeSimpleProtocol}, args...)...)
 	lines, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
@@ -188,8 +188,8 @@ func (b *Bed) Rows(sql string, args ...any) []string {
 	return lines
 }
 
-// WantRows fails the test unless [Bed.Rows] gives exactly these.
-func (b *Bed) WantRows(sql string, want ...string) {
+// WantRows fails the test unless [Fixture.Rows] gives exactly these.
+func (b *Fixture) WantRows(sql string, want ...string) {
 	b.Helper()
 	if got := b.Rows(sql); !slices.Equal(got, want) {
 		b.Errorf("%s\n got %q\nwant %q", sql, got, want)
