@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/app/watchfile"
 	"github.com/tidemark/tidemark/internal/fault"
-	"github.com/tidemark/tidemark/internal/store/watch"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/migrations"
@@ -70,7 +70,7 @@ func (a *app) importCommand() *cobra.Command {
 				}
 				defer file.Close()
 			}
-			addresses, err := watch.ReadFile(file, column)
+			addresses, err := watchfile.Read(file, column)
 			if err != nil {
 				return fault.Usage("%s: %w; nothing was imported", args[0], err)
 			}

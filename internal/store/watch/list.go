@@ -1,5 +1,4 @@
-// Package watch keeps a stream's list of watched accounts, and reads such lists
-// from files as people save them.
+// Package watch keeps a stream's list of watched accounts.
 package watch
 
 import (
@@ -21,9 +20,10 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
+// These errors do not repeat the text that was refused, since it may be a secret.
 var (
-	errSeed      = errors.New("that is a secret seed, not an address; keep it safe and give the account's G address")
-	errNoAddress = errors.New("that is no G, C or M address")
+	ErrSeed      = errors.New("that is a secret seed, not an address; keep it safe and give the account's G address")
+	ErrNoAddress = errors.New("that is no G, C or M address")
 )
 
 // repeatable matches the only text that an error shows. Any other could be a mistyped secret.
@@ -34,12 +34,12 @@ func ParseAddress(text string) (string, error) {
 	address := strings.ToUpper(strings.TrimSpace(text))
 	switch version, _, err := strkey.DecodeAny(address); {
 	case strings.HasPrefix(address, "S") && len(address) > 40, err != nil && quarantine.HasSeed(text):
-		return "", errSeed
+		return "", ErrSeed
 	case err == nil && len(address) == map[strkey.VersionByte]int{
 		strkey.VersionByteAccountID: 56, strkey.VersionByteContract: 56, strkey.VersionByteMuxedAccount: 69}[version]:
 		return address, nil
 	case !repeatable.MatchString(address):
-		return "", errNoAddress
+		return "", ErrNoAddress
 	}
 	return "", fmt.Errorf("%q is no G, C or M address: its length or checksum is wrong", address)
 }

@@ -1,4 +1,6 @@
-package watch
+// Package watchfile reads the addresses for a watch list from a file, in the forms in which people save them: a plain
+// list, or a table from a spreadsheet.
+package watchfile
 
 import (
 	"bytes"
@@ -14,20 +16,20 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFile is the size in bytes of the largest file.
-const MaxFile = 256 << 20
+// maxSize is the size in bytes of the largest file.
+const maxSize = 256 << 20
 
-// ReadFile returns the addresses in a list, or in the one column of a table that
+// Read returns the addresses in a list, or in the one column of a table that
 // holds addresses. Column, if not empty, chooses one by its heading or its number.
 //
 // A title and a header may stand above the addresses. Anything else in their
 // column is an error, since skipping it could mean missing someone's deposits.
-func ReadFile(r io.Reader, column string) ([]string, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())), MaxFile+1))
+func Read(r io.Reader, column string) ([]string, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxSize+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > MaxFile:
+	case len(data) > maxSize:
 		return nil, errors.New("the file is over the limit of 256 MiB; split it")
 	case bytes.IndexByte(data, 0) >= 0:
 		return nil, errors.New("the file is not plain text; save it as CSV in UTF-8")

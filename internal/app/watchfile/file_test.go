@@ -1,4 +1,4 @@
-package watch_test
+package watchfile_test
 
 import (
 	"encoding/binary"
@@ -12,8 +12,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/strkey"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tidemark/tidemark/internal/app/watchfile"
 	"github.com/tidemark/tidemark/internal/simulator"
-	"github.com/tidemark/tidemark/internal/store/watch"
 )
 
 var (
@@ -46,7 +46,7 @@ var saved = map[string]struct{ text, column string }{
 
 func TestReadFileTakesFilesAsPeopleSaveThem(t *testing.T) {
 	read := func(name, text, column string) {
-		if got, err := watch.ReadFile(strings.NewReader(text), column); err != nil || !slices.Equal(got, []string{g, c, m}) {
+		if got, err := watchfile.Read(strings.NewReader(text), column); err != nil || !slices.Equal(got, []string{g, c, m}) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
@@ -82,7 +82,7 @@ var refused = []struct{ text, column, want string }{
 
 func TestReadFileNamesTheLineAndImportsNothing(t *testing.T) {
 	for _, file := range refused {
-		got, err := watch.ReadFile(strings.NewReader(spell(file.text)), file.column)
+		got, err := watchfile.Read(strings.NewReader(spell(file.text)), file.column)
 		if got != nil || err == nil || !strings.Contains(err.Error(), file.want) || strings.Contains(strings.ToUpper(err.Error()), seed[:12]) {
 			t.Errorf("%q: got %q, %v; want %s", file.text, got, err, file.want)
 		}
@@ -104,7 +104,7 @@ func FuzzReadFile(f *testing.F) {
 		if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 			return // UTF-16, in which the bytes below mean something else
 		}
-		got, err := watch.ReadFile(strings.NewReader(text), "")
+		got, err := watchfile.Read(strings.NewReader(text), "")
 		if err != nil {
 			if got != nil || strings.Contains(strings.ToUpper(err.Error()), seed) {
 				t.Fatalf("got %q with %v", got, err)
@@ -136,7 +136,7 @@ func BenchmarkReadAMillionAddresses(b *testing.B) {
 		fmt.Fprintf(&file, "customer %d,%s,2026-01-01\n", i, strkey.MustEncode(strkey.VersionByteAccountID, slices.Repeat(key, 4)))
 	}
 	for b.Loop() {
-		if got, err := watch.ReadFile(strings.NewReader(file.String()), ""); len(got) != million {
+		if got, err := watchfile.Read(strings.NewReader(file.String()), ""); len(got) != million {
 			b.Fatal(len(got), err)
 		}
 	}

@@ -1,4 +1,4 @@
-package watch
+package watchfile
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tidemark/tidemark/internal/store/watch"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
@@ -67,7 +68,7 @@ func (t *table) cellOf(cells []string) string {
 func (t *table) readRow(cells []string) error {
 	for _, cell := range cells {
 		if quarantine.HasSeed(cell) {
-			return errSeed
+			return watch.ErrSeed
 		}
 		if _, later, found := strings.Cut(cell, "\n"); found && anyAddress.MatchString(later) {
 			return errors.New("a quote is opened and not closed before a later line's address")
@@ -101,7 +102,7 @@ func (t *table) readRow(cells []string) error {
 	if space := strings.IndexFunc(cell, unicode.IsSpace); space > 0 && !remnant.MatchString(cell[space:]) {
 		cell = cell[:space] // an address with a remark
 	}
-	address, err := ParseAddress(cell)
+	address, err := watch.ParseAddress(cell)
 	t.accounts = append(t.accounts, address)
 	return err
 }
@@ -145,7 +146,7 @@ func (t *table) checkAbove() error {
 	}
 	if t.above = nil; stray > 0 {
 		t.line = stray
-		return errNoAddress
+		return watch.ErrNoAddress
 	}
 	return nil
 }
