@@ -3,7 +3,6 @@ package quarantine
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -30,22 +29,6 @@ func (f *Filter) Validate() error {
 		}
 	}
 	return nil
-}
-
-// ParseStates reads a list such as "pending,evicted", or "unresolved" or "all".
-// [Filter.Validate] refuses a name that is no state.
-func ParseStates(list string) (states []State) {
-	for name := range strings.FieldsFuncSeq(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
-		switch name {
-		case "all":
-			states = append(states, States...)
-		case "unresolved":
-			states = append(states, Unresolved...)
-		default:
-			states = append(states, State(name))
-		}
-	}
-	return states
 }
 
 // Listing is a page of entries.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/app/entryfilter"
 	"github.com/tidemark/tidemark/internal/app/terminal"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/listener"
@@ -22,26 +22,22 @@ func (a *app) quarantineCommand() *cobra.Command {
 }
 
 // entryFlags select quarantine entries.
-type entryFlags struct {
-	cause, states, contract, eventType string
-	older, newer                       config.Duration
-}
+type entryFlags struct{ entryfilter.Text }
 
 func (f *entryFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.cause, "cause", "", "only this quarantine `reason`, such as UNKNOWN_CONTRACT_SHAPE")
-	flags.StringVar(&f.states, "state", "", "only these `states`, such as pending,evicted, or unresolved, or all")
-	flags.StringVar(&f.contract, "contract", "", "only this contract's `id`")
-	flags.StringVar(&f.eventType, "type", "", "only this operation or event type's `name`")
-	flags.Var(textFlag{&f.older, "duration"}, "older-than", "only entries older than this, such as 7d")
-	flags.Var(textFlag{&f.newer, "duration"}, "newer-than", "only entries newer than this")
+	flags.StringVar(&f.Reason, "cause", "", "only this quarantine `reason`, such as UNKNOWN_CONTRACT_SHAPE")
+	flags.StringVar(&f.States, "state", "", "only these `states`, such as pending,evicted, or unresolved, or all")
+	flags.StringVar(&f.ContractID, "contract", "", "only this contract's `id`")
+	flags.StringVar(&f.Type, "type", "", "only this operation or event type's `name`")
+	flags.Var(textFlag{&f.OlderThan, "duration"}, "older-than", "only entries older than this, such as 7d")
+	flags.Var(textFlag{&f.NewerThan, "duration"}, "newer-than", "only entries newer than this")
 }
 
 func (f *entryFlags) filter(stream string) quarantine.Filter {
-	return quarantine.Filter{
-		Stream: stream, Reason: quarantine.Reason(strings.ToUpper(f.cause)), States: quarantine.ParseStates(f.states),
-		ContractID: f.contract, Type: f.eventType, OlderThan: time.Duration(f.older), NewerThan: time.Duration(f.newer),
-	}
+	text := f.Text
+	text.Stream = stream
+	return text.Filter()
 }
 
 func (a *app) quarantineListCommand() *cobra.Command {
@@ -56,7 +52,7 @@ func (a *app) quarantineListCommand() *cobra.Command {
 	flags.add(command)
 	limit := addLimit(command)
 	command.Flags().Int64Var(&after, "after", 0, "the `id` at which the last page ended")
-	command.Flags().StringVar(&flags.cause, "reason", "", "the same `reason` as --cause")
+	command.Flags().StringVar(&flags.Reason, "reason", "", "the same `reason` as --cause")
 	command.RunE = a.withListener(func(ctx context.Context, l *listener.Listener, _ []string) error {
 		listing, err := l.Quarantine(ctx, flags.filter(a.Stream), after, int(*limit))
 		if err != nil {

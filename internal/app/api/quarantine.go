@@ -6,51 +6,46 @@ import (
 	"math"
 	"net/http"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/app/entryfilter"
 	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// entryFilter is a quarantine filter as a client writes it.
-type entryFilter struct {
-	Stream     string          `json:"stream"`
-	Reason     string          `json:"reason"`
-	State      string          `json:"state"`
-	ContractID string          `json:"contractId"`
-	Type       string          `json:"type"`
-	OlderThan  config.Duration `json:"olderThan"`
-	NewerThan  config.Duration `json:"newerThan"`
-}
-
-func (f *entryFilter) filter() quarantine.Filter {
-	return quarantine.Filter{
-		Stream: canonical.Escape([]byte(f.Stream)), Reason: quarantine.Reason(strings.ToUpper(f.Reason)), States: quarantine.ParseStates(f.State),
-		ContractID: canonical.Escape([]byte(f.ContractID)), Type: canonical.Escape([]byte(f.Type)),
-		OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan),
-	}
+// escapedFilter returns the filter that a client wrote. Its free text is escaped,
+// because a request can hold bytes that Postgres refuses, such as NUL.
+func escapedFilter(text entryfilter.Text) quarantine.Filter {
+	f := text.Filter()
+	f.Stream = canonical.Escape([]byte(f.Stream))
+	f.ContractID = canonical.Escape([]byte(f.ContractID))
+	f.Type = canonical.Escape([]byte(f.Type))
+	return f
 }
 
 func (s *server) listQuarantine(c *call) error {
 	query := c.URL.Query()
-	f := entryFilter{Stream: query.Get("stream"), Reason: query.Get("reason"), State: query.Get("state"), ContractID: query.Get("contractId"), Type: query.Get("type")}
+	f := entryfilter.Text{
+		Stream:     query.Get("stream"),
+		Reason:     query.Get("reason"),
+		States:     query.Get("state"),
+		ContractID: query.Get("contractId"),
+		Type:       query.Get("type"),
+	}
 	c.parse("olderThan", &f.OlderThan)
 	c.parse("newerThan", &f.NewerThan)
 	after, limit := c.number("after", 0, 0, math.MaxInt64), c.number("limit", 100, 1, 1000)
 	if c.bad != nil {
 		return c.bad
 	}
-	listing, err := s.listener.Quarantine(c.Context(), f.filter(), after, int(limit))
+	listing, err := s.listener.Quarantine(c.Context(), escapedFilter(f), after, int(limit))
 	if err != nil {
 		return err
 	}
-	detail := map[string]string{"reason": f.Reason, "state": f.State, "after": strconv.FormatInt(after, 10), "shown": strconv.Itoa(len(listing.Entries))}
+	detail := map[string]string{"reason": f.Reason, "state": f.States, "after": strconv.FormatInt(after, 10), "shown": strconv.Itoa(len(listing.Entries))}
 	stream := ""
 	if len(listing.Entries) > 0 && f.Stream != "" {
 		stream = f.Stream
@@ -84,13 +79,13 @@ func (id *entryID) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 }
 
 type resolveRequest struct {
-	ID      *entryID     `json:"quarantineId"`
-	IDs     []entryID    `json:"quarantineIds"`
-	All     *entryFilter `json:"all"`
-	Reason  string       `json:"reason"`
-	Force   bool         `json:"force"`
-	Refetch bool         `json:"refetch"`
-	DryRun  bool         `json:"dryRun"`
+	ID      *entryID          `json:"quarantineId"`
+	IDs     []entryID         `json:"quarantineIds"`
+	All     *entryfilter.Text `json:"all"`
+	Reason  string            `json:"reason"`
+	Force   bool              `json:"force"`
+	Refetch bool              `json:"refetch"`
+	DryRun  bool              `json:"dryRun"`
 }
 
 func (s *server) replay(c *call) error  { return s.resolve(c, s.listener.Replay) }
@@ -151,7 +146,7 @@ func (r *resolveRequest) resolve(actor string) quarantine.Request {
 		resolve.IDs = append(resolve.IDs, int64(id))
 	}
 	if r.All != nil {
-		all := r.All.filter()
+		all := escapedFilter(*r.All)
 		resolve.All = &all
 	}
 	return resolve
