@@ -131,7 +131,7 @@ type Webhook struct {
 type Push struct {
 	// Enabled makes [Listener.Run] look after the stream, and lets [Listener.Push] take events.
 	Enabled bool
-	// Redact adds to [quarantine.SecretNames].
+	// Redact adds to the names that [quarantine.NewRedactor] knows.
 	Redact []string
 
 	// These are as in [Stream]. There is no projection by default, and each must

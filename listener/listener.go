@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/filter"
 	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/push"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/runner"
 	"github.com/tidemark/tidemark/internal/source"
 	"github.com/tidemark/tidemark/internal/source/horizon"
@@ -56,7 +57,7 @@ func New(pool *pgxpool.Pool, config Config) (*Listener, error) {
 	}
 	l.runner = runner.New(set, config.Push.Enabled)
 	if config.Push.Enabled {
-		l.receiver = push.NewReceiver(set.All[len(set.All)-1], quarantine.NewRedactor(config.Push.Redact...), l.runner)
+		l.receiver = push.NewReceiver(set.All[len(set.All)-1], redact.New(config.Push.Redact...), l.runner)
 	}
 	return l, nil
 }
@@ -106,7 +107,7 @@ func (l *Listener) intent(by ledger.Intent, optional bool) (ledger.Intent, error
 	if by.Actor == "" {
 		by.Actor = l.streams.Actor
 	}
-	if by.Reason = quarantine.Scrub(strings.TrimSpace(by.Reason)); by.Reason == "" && !optional || len(by.Reason) > longest {
+	if by.Reason = redact.Scrub(strings.TrimSpace(by.Reason)); by.Reason == "" && !optional || len(by.Reason) > longest {
 		return by, exported(fault.Usage("a reason of up to %d bytes is required, for the audit log", longest))
 	}
 	return by, nil

@@ -12,7 +12,7 @@ import (
 
 // Quarantine returns up to limit entries after the one with that id, oldest first.
 func (l *Listener) Quarantine(ctx context.Context, f quarantine.Filter, after int64, limit int) (quarantine.Listing, error) {
-	if err := f.Validate(); err != nil {
+	if err := worklist.ValidateFilter(f); err != nil {
 		return quarantine.Listing{}, exported(fault.Usage("%w", err))
 	}
 	return worklist.List(ctx, l.db, f, after, max(limit, 1))

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/listener"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 func TestAKeyThatEndsInASecretNameIsRedacted(t *testing.T) {
@@ -35,9 +35,9 @@ func TestAnEventStoredWithOnlyWholeKeysRedactedStaysADuplicate(t *testing.T) {
 	const members = `"payload":{"db_password":{"pwd":%q,"user":"app"},"amount":%d}`
 	event := envelopeOf(1, fmt.Sprintf(members, "hunter2", 1))
 	wantPushed(b, l, ledger.Applied, event)
-	b.WantRows(`select payload#>>'{payload,db_password}' from tidemark.horizon_events`, quarantine.Redacted)
+	b.WantRows(`select payload#>>'{payload,db_password}' from tidemark.horizon_events`, redact.Placeholder)
 
-	earlier, err := ledger.NewEvent("", 0, "", envelopeOf(1, fmt.Sprintf(members, quarantine.Redacted, 1)))
+	earlier, err := ledger.NewEvent("", 0, "", envelopeOf(1, fmt.Sprintf(members, redact.Placeholder, 1)))
 	b.Must(err)
 	b.Exec(`update tidemark.horizon_events set payload = $1, fingerprint = $2`, earlier.Payload, earlier.Fingerprint[:])
 	wantPushed(b, l, ledger.Duplicate, event)

@@ -13,7 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/feed"
 	"github.com/tidemark/tidemark/internal/filter"
 	"github.com/tidemark/tidemark/internal/operation"
-	"github.com/tidemark/tidemark/internal/push"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -39,8 +39,8 @@ func (c Config) validate() error {
 	if err := validateNetwork(c.Network); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(push.EnvelopeKeys, quarantine.NewRedactor(c.Push.Redact...).Covers); i >= 0 {
-		return fmt.Errorf("push.redact: %s is part of the envelope and cannot be redacted", push.EnvelopeKeys[i])
+	if i := slices.IndexFunc(redact.EnvelopeKeys, redact.New(c.Push.Redact...).Covers); i >= 0 {
+		return fmt.Errorf("push.redact: %s is part of the envelope and cannot be redacted", redact.EnvelopeKeys[i])
 	}
 	for i, p := range c.Push.Projections {
 		if !p.Retired && (p.IsBuiltIn() || p.Order != projection.AnyOrder) {
@@ -143,7 +143,7 @@ func (s Stream) validateContract(c quarantine.Contract) error {
 		has := func(name string, types ...string) bool {
 			return slices.ContainsFunc(call.Args, func(p quarantine.Parameter) bool { return p.Name == name && slices.Contains(types, p.Type) })
 		}
-		if call.Function == projection.BondFunction && (!has("identity", "address") || !has("amount", integers...) || !has("duration", integers...)) {
+		if call.Function == "create_bond" && (!has("identity", "address") || !has("amount", integers...) || !has("duration", integers...)) {
 			return fmt.Errorf("calls[%d]: the bonds projection needs the arguments identity (an address), amount and duration (integers)", i)
 		}
 	}

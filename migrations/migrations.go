@@ -28,10 +28,6 @@ var files embed.FS
 
 var names, _ = fs.Glob(files, "*.sql") // sorted; it fails only for a bad pattern
 
-// FencedState is the SQLSTATE with which the database refuses the commits of a
-// process that is older than its schema.
-const FencedState = "TM426"
-
 // DB is a pgx pool or connection.
 type DB interface {
 	BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error)

@@ -7,9 +7,9 @@ import (
 	"github.com/tidemark/tidemark/internal/postgres"
 )
 
-// BondFunction is the function whose declared calls [Bonds] reads. Each of its
+// bondFunction is the function whose declared calls [Bonds] reads. Each of its
 // versions must name the arguments identity, amount and duration.
-const BondFunction = "create_bond"
+const bondFunction = "create_bond"
 
 // Bonds fills the tables bonds and identities from declared calls of create_bond.
 //
@@ -38,7 +38,7 @@ func Bonds() Projection {
 }
 
 func isBond(call *Call) bool {
-	return call != nil && call.Function == BondFunction && call.Version != 0
+	return call != nil && call.Function == bondFunction && call.Version != 0
 }
 
 func matchesBond(e *Event, stored [][]string) bool {

@@ -45,9 +45,6 @@ const (
 	FromNow    Start = "now"
 )
 
-// DefaultTimeout bounds a call of a projection that sets no Timeout.
-const DefaultTimeout = 30 * time.Second
-
 // Projection writes the effects of events.
 type Projection struct {
 	Name  string

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/canonical"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/ledger"
 )
 
@@ -22,9 +23,6 @@ const (
 	ProjectionFailed     Reason = "PROJECTION_FAILED"
 	Held                 Reason = "HELD"
 )
-
-// Reasons lists every reason.
-var Reasons = []Reason{UnknownSchemaVersion, UnknownOperationType, UnknownContractShape, Undecodable, ProjectionFailed, Held}
 
 // Cause is a reason with its particulars. The zero value means that the event
 // can be applied.
@@ -49,7 +47,7 @@ func ReadVersion(event *ledger.Value) (int64, *ledger.InvalidError) {
 	for i := range members {
 		member := &members[i]
 		name := member.Name()
-		if member == given || !spellsVersion(name) {
+		if member == given || !redact.IsVersionKey(name) {
 			continue
 		}
 		if other, _ := member.Int(); other != version || member.Kind() != canonical.Number {
@@ -57,22 +55,6 @@ func ReadVersion(event *ledger.Value) (int64, *ledger.InvalidError) {
 		}
 	}
 	return version, nil
-}
-
-// spellsVersion reports whether a key is schemaVersion in any case and with any
-// separators. It sees each key of each event, so it allocates nothing.
-func spellsVersion(key []byte) bool {
-	rest := "schemaversion"
-	for _, c := range key {
-		switch lower := c | ' '; {
-		case (lower < 'a' || lower > 'z') && (c < '0' || c > '9'):
-		case rest == "" || lower != rest[0]:
-			return false
-		default:
-			rest = rest[1:]
-		}
-	}
-	return rest == ""
 }
 
 // Classifier holds the versions that a deployment knows.

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stellar/go-stellar-sdk/keypair"
-
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -56,21 +54,6 @@ func TestTwoVersionsThatOneCallCouldMatchAreRefused(t *testing.T) {
 			if err := contract.Validate(kinds); err != nil {
 				t.Errorf("%s and %s with from_ledger: %v", first, second, err)
 			}
-		}
-	}
-}
-
-func TestScrubTakesSeedsAndLeavesWhatOnlyLooksLikeOne(t *testing.T) {
-	pair := keypair.Root("a test")
-	seed, mistyped := pair.Seed(), "SA"+strings.Repeat("A", 54)
-	for text, want := range map[string]string{
-		seed + seed:                          "[REDACTED][REDACTED]",
-		"KEYS" + strings.ToLower(seed) + "A": "KEYS[REDACTED]A",
-		pair.Address():                       pair.Address(),
-		mistyped:                             mistyped,
-	} {
-		if got := quarantine.Scrub(text); got != want {
-			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

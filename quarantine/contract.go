@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/stellar/go-stellar-sdk/strkey"
+
+	"github.com/tidemark/tidemark/internal/redact"
 )
 
 // Contract declares the versions of a contract's functions. Horizon's records
@@ -56,18 +58,13 @@ func (d *Declaration) takes(argTypes []string) bool {
 	return slices.EqualFunc(d.Args, argTypes, Parameter.takes)
 }
 
-// Equal reports whether two declarations say the same.
-func (d Declaration) Equal(other Declaration) bool {
-	return d.Function == other.Function && d.Version == other.Version && d.FromLedger == other.FromLedger && slices.Equal(d.Args, other.Args)
-}
-
 var word = regexp.MustCompile(`^\w+$`)
 
 // Validate checks the declarations against the known kinds of argument, and
 // that no call can match two of them.
 func (c *Contract) Validate(kinds []string) error {
 	if !strkey.IsValidContractAddress(c.ID) {
-		return fmt.Errorf("id: %q is no contract address (C…)", Scrub(c.ID))
+		return fmt.Errorf("id: %q is no contract address (C…)", redact.Scrub(c.ID))
 	}
 	for i, d := range c.Calls {
 		if err := d.validate(kinds, c.Calls[:i]); err != nil {

@@ -18,11 +18,8 @@ const (
 	Discarded  State = "discarded"
 )
 
-// States lists every state, and Unresolved those of an event that still waits.
-var (
-	States     = []State{Pending, Evicted, Exhausted, Superseded, Replayed, Discarded}
-	Unresolved = States[:3:3]
-)
+// Unresolved lists the states of an event that still waits, for [Filter.States].
+var Unresolved = []State{Pending, Evicted, Exhausted}
 
 // Resolved reports whether nothing more can be done with an entry in this state.
 func (s State) Resolved() bool { return !slices.Contains(Unresolved, s) }

@@ -1,10 +1,6 @@
 package quarantine
 
-import (
-	"fmt"
-	"slices"
-	"time"
-)
+import "time"
 
 // Filter selects entries. Zero fields select everything.
 type Filter struct {
@@ -15,20 +11,6 @@ type Filter struct {
 	Type       string
 	OlderThan  time.Duration
 	NewerThan  time.Duration
-}
-
-// Validate refuses a reason or state that does not exist, which would otherwise
-// look like an empty quarantine.
-func (f *Filter) Validate() error {
-	if f.Reason != "" && !slices.Contains(Reasons, f.Reason) {
-		return fmt.Errorf("reason: takes one of %v", Reasons)
-	}
-	for _, state := range f.States {
-		if !slices.Contains(States, state) {
-			return fmt.Errorf("state: takes one of %v", States)
-		}
-	}
-	return nil
 }
 
 // Listing is a page of entries.

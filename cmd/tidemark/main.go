@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/app/terminal"
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -99,7 +100,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 
 // complain prints why the command ends: as a log line from a daemon, else plainly.
 func (a *app) complain(message string) {
-	for _, line := range slices.Compact(strings.Split(quarantine.Scrub(message), "\n")) {
+	for _, line := range slices.Compact(strings.Split(redact.Scrub(message), "\n")) {
 		if line = strings.TrimSpace(line); a.daemon && !terminal.Is(os.Stderr) {
 			a.log.Error().Str("error", line).Msg("exiting")
 		} else if line != "" {

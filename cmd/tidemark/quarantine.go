@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/app/entryfilter"
 	"github.com/tidemark/tidemark/internal/app/terminal"
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -66,7 +67,7 @@ func (a *app) quarantineListCommand() *cobra.Command {
 		return a.report(listing, func() {
 			a.page(rows, "such entries", "--after", int(*limit))
 			var counts []string
-			for _, state := range quarantine.States {
+			for _, state := range worklist.States {
 				counts = append(counts, fmt.Sprintf("%d %s", listing.Counts[state], state))
 			}
 			a.say("In all: %s.", strings.Join(counts, ", "))

@@ -3,8 +3,8 @@ package classify
 import (
 	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/internal/operation"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // Diff lists the first fields in which two payloads of one event differ in what they say.
@@ -22,7 +22,7 @@ func Diff(kind ledger.StreamKind, stored, delivered []byte) (differences []ledge
 		found = operation.Diff(a, b, isDefaultVersion)
 	case ledger.PushedStream:
 		found = canonical.Diff(a, b, func(path string, value, other *canonical.Value) bool {
-			return isDefaultVersion(path, value, other) || other != nil && value.Is(quarantine.Redacted)
+			return isDefaultVersion(path, value, other) || other != nil && value.Is(redact.Placeholder)
 		})
 	default:
 		found = canonical.Diff(a, b, nil)

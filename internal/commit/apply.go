@@ -99,8 +99,8 @@ func (a *application) try(ctx context.Context, items []*task) (cause string, err
 	if !inProjection || !blamed {
 		return "", err
 	}
-	if rejected, ok := errors.AsType[*projection.RejectedError](err); ok && rejected.Stack != nil && len(items) == 1 && a.writer.OnPanic != nil {
-		a.writer.OnPanic(failure.name, rejected.Stack)
+	if panicked, ok := errors.AsType[*panicError](err); ok && len(items) == 1 && a.writer.OnPanic != nil {
+		a.writer.OnPanic(failure.name, panicked.stack)
 	}
 	a.Cursor = before
 	_, err = a.Exec(ctx, `rollback to attempt; release attempt`)

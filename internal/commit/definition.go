@@ -120,10 +120,18 @@ func (d *Definition) covers(stored *Definition) error {
 			return fmt.Errorf("it declares the contract %s", contract.ID)
 		}
 		for _, call := range contract.Calls {
-			if !slices.ContainsFunc(d.Contracts[i].Calls, call.Equal) {
+			if !slices.ContainsFunc(d.Contracts[i].Calls, sameDeclaration(call)) {
 				return fmt.Errorf("it declares version %d of %s for contract %s", call.Version, call.Function, contract.ID)
 			}
 		}
 	}
 	return nil
+}
+
+// sameDeclaration returns a test for the declarations that say the same as d.
+func sameDeclaration(d quarantine.Declaration) func(quarantine.Declaration) bool {
+	return func(other quarantine.Declaration) bool {
+		return d.Function == other.Function && d.Version == other.Version && d.FromLedger == other.FromLedger &&
+			slices.Equal(d.Args, other.Args)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"runtime/debug"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,9 +20,9 @@ import (
 var errTimeout = errors.New("it ran past its time limit")
 
 // runApply calls Apply once for each round of events, within the projection's time
-// limit and on a transaction that it cannot end. A panic becomes a [*projection.RejectedError].
+// limit and on a transaction that it cannot end. A panic becomes a [*panicError].
 func runApply(ctx context.Context, p *projection.Projection, tx postgres.Tx, stream string, rounds iter.Seq[[]*projection.Event]) error {
-	limit := cmp.Or(p.Timeout, projection.DefaultTimeout)
+	limit := cmp.Or(p.Timeout, defaultTimeout)
 	return guard(ctx, p, tx, func() error {
 		for events := range rounds {
 			ctx, cancel := context.WithTimeout(ctx, limit)
@@ -48,7 +49,7 @@ func call(ctx context.Context, tx postgres.Tx, f func(context.Context, pgx.Tx, p
 	const idle, aborted = 'I', 'E'
 	defer func() {
 		if value := recover(); value != nil {
-			err = &projection.RejectedError{Reason: fmt.Sprint("panic: ", value), Stack: debug.Stack()}
+			err = &panicError{projection.Reject("panic: %v", value), debug.Stack()}
 		}
 	}()
 	err = f(ctx, borrowedTx{tx.Pgx}, batch)
@@ -90,3 +91,14 @@ var errBorrowed = errors.New("a projection cannot end the transaction")
 
 func (borrowedTx) Commit(context.Context) error   { return errBorrowed }
 func (borrowedTx) Rollback(context.Context) error { return errBorrowed }
+
+// defaultTimeout bounds a call of a projection that sets no Timeout.
+const defaultTimeout = 30 * time.Second
+
+// panicError is a projection's panic. It counts as a rejection of the event.
+type panicError struct {
+	error
+	stack []byte // it is logged, and never stored
+}
+
+func (e *panicError) Unwrap() error { return e.error }

@@ -44,9 +44,9 @@ func (r *Rules) BatchSize() int {
 }
 
 func (r *Rules) shortestTimeout() time.Duration {
-	shortest := projection.DefaultTimeout
+	shortest := defaultTimeout
 	for _, p := range r.Projections {
-		shortest = min(shortest, cmp.Or(p.Timeout, projection.DefaultTimeout))
+		shortest = min(shortest, cmp.Or(p.Timeout, defaultTimeout))
 	}
 	return shortest
 }

@@ -64,7 +64,7 @@ func choose(ctx context.Context, db postgres.DB, r quarantine.Request) (selectio
 }
 
 func chooseAll(ctx context.Context, db postgres.DB, f quarantine.Filter) (selections []selection, err error) {
-	if err := f.Validate(); err != nil {
+	if err := worklist.ValidateFilter(f); err != nil {
 		return nil, fault.Usage("%w", err)
 	}
 	cursors, err := store.ReadCursors(ctx, db)

@@ -16,7 +16,6 @@ import (
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/internal/store/lease"
-	"github.com/tidemark/tidemark/migrations"
 	"github.com/tidemark/tidemark/projection"
 )
 
@@ -161,7 +160,7 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	if err != nil && errors.Is(context.Cause(ctx), errStuck) {
 		return errStuck
 	}
-	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && pg.Code == migrations.FencedState {
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && pg.Code == fencedState {
 		return fault.Halt("%w", err)
 	}
 	return err
@@ -194,3 +193,6 @@ func (w *Writer) checkDefinition(ctx context.Context, locked *store.LockedStream
 func retiredError(stream string) error {
 	return fault.Halt("stream %q is retired; remove it from the configuration, or use another name", stream)
 }
+
+// fencedState is the SQLSTATE with which the database refuses the commits of a process that is older than its schema.
+const fencedState = "TM426"

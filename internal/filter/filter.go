@@ -11,7 +11,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/strkey"
 
 	"github.com/tidemark/tidemark/internal/operation"
-	"github.com/tidemark/tidemark/quarantine"
+	"github.com/tidemark/tidemark/internal/redact"
 )
 
 // Filter keeps an operation that passes each test that is set. Within a list,
@@ -50,12 +50,12 @@ func (f Filter) Validate() error {
 	for _, asset := range f.Assets {
 		code, issuer, _ := strings.Cut(asset, ":")
 		if asset != "native" && (!assetCode.MatchString(code) || !strkey.IsValidEd25519PublicKey(issuer)) {
-			return fmt.Errorf("assets: %q is no asset; write native or CODE:ISSUER", quarantine.Scrub(asset))
+			return fmt.Errorf("assets: %q is no asset; write native or CODE:ISSUER", redact.Scrub(asset))
 		}
 	}
 	for _, id := range f.Contracts {
 		if !strkey.IsValidContractAddress(id) {
-			return fmt.Errorf("contracts: %q is no contract address (C…)", quarantine.Scrub(id))
+			return fmt.Errorf("contracts: %q is no contract address (C…)", redact.Scrub(id))
 		}
 	}
 	return nil

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/internal/classify"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 // Validator turns bodies into items.
 type Validator struct {
 	Rules    *classify.Rules
-	Redactor quarantine.Redactor
+	Redactor redact.Redactor
 }
 
 // byteOrderMark begins the files of some Windows tools. RFC 8259 lets a parser ignore it.
@@ -71,10 +71,10 @@ func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*clas
 	}
 
 	problem := readEnvelope(event, item)
-	clean, left := v.Redactor.RedactWholeKeys((*ledger.Value)(event))
+	clean, left := v.Redactor.RedactWholeKeys(event)
 	if left {
 		item.WholeKeyFingerprint = sha256.Sum256(event.Append(make([]byte, 0, len(body))))
-		clean = v.Redactor.Redact((*ledger.Value)(event))
+		clean = v.Redactor.Redact(event)
 	}
 	if !clean {
 		return unread("a key holds a secret seed")
@@ -98,9 +98,6 @@ func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*clas
 	v.Rules.Classify(item, event)
 	return item, nil
 }
-
-// EnvelopeKeys are the keys that Tidemark itself reads, and so cannot redact.
-var EnvelopeKeys = quarantine.EnvelopeKeys
 
 // The contract's part ends at the first colon and the sequence begins after the
 // last, so only the contract's colons need escaping for an id to be unambiguous.
@@ -147,7 +144,7 @@ func name(event *canonical.Value, key string) (string, error) {
 		return "", fmt.Errorf("%s must be a text of 1 to %d bytes without control characters%s",
 			key, maxName, misfit(event.Get(key), canonical.String))
 	}
-	if quarantine.HasSeed(text) {
+	if redact.HasSeed(text) {
 		return "", fmt.Errorf("%s holds a secret seed", key)
 	}
 	return text, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/classify"
 	"github.com/tidemark/tidemark/internal/push"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -24,7 +25,7 @@ func admit(t *testing.T, body string) *classify.Item {
 	t.Helper()
 	door := push.Validator{
 		Rules:    &classify.Rules{Kind: ledger.PushedStream, Classifier: quarantine.Classifier{KnownVersions: []int64{1}}},
-		Redactor: quarantine.NewRedactor(),
+		Redactor: redact.New(),
 	}
 	item, err := door.Admit([]byte(body), func() ([]string, error) { return []string{"testnet"}, nil })
 	if err != nil {
@@ -115,7 +116,7 @@ func hasPassword(tree any) (found bool) {
 		}
 	case map[string]any:
 		for key, member := range tree {
-			found = found || hasPassword(member) || strings.ToLower(key) == "password" && member != quarantine.Redacted
+			found = found || hasPassword(member) || strings.ToLower(key) == "password" && member != redact.Placeholder
 		}
 	}
 	return found

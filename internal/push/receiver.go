@@ -13,9 +13,9 @@ import (
 	"github.com/tidemark/tidemark/internal/classify"
 	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/internal/streams"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // Host is the process that a [Receiver] works in, as far as its health depends on pushes.
@@ -41,7 +41,7 @@ type Receiver struct {
 }
 
 // NewReceiver returns a receiver for the pushed stream.
-func NewReceiver(s *streams.Stream, redactor quarantine.Redactor, host Host) *Receiver {
+func NewReceiver(s *streams.Stream, redactor redact.Redactor, host Host) *Receiver {
 	r := &Receiver{
 		stream: s, host: host, validator: Validator{Rules: &s.Rules.Rules, Redactor: redactor},
 		parsing: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)),

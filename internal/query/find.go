@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/source"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/internal/store/watch"
 	"github.com/tidemark/tidemark/internal/streams"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // Found is the result of a search. The fields are those of listener.Found.
@@ -36,7 +36,7 @@ var (
 // A mistyped address is a usage error, unless it is some event's id.
 func Find(ctx context.Context, set *streams.Set, query string) (Found, error) {
 	found := Found{Kind: "operation", Complete: true}
-	if query = strings.TrimSpace(query); query == "" || len(query) > 1000 || quarantine.HasSeed(query) || canonical.Escape([]byte(query)) != query {
+	if query = strings.TrimSpace(query); query == "" || len(query) > 1000 || redact.HasSeed(query) || canonical.Escape([]byte(query)) != query {
 		return found, fault.Usage("search for an operation id, a transaction hash or an address, and never for a secret seed")
 	}
 	s := &search{set: set, found: &found, answers: map[source.Source]located{}, scanLeft: scanTime}

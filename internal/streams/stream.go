@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/feed"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/source"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/internal/store/watch"
@@ -111,7 +112,7 @@ func (l faultLogger) Fault(err error, _ bool) {
 }
 
 // Describe returns an error's text in a form that can be stored and shown: valid text, with no secret seed.
-func Describe(err error) string { return canonical.Escape([]byte(quarantine.Scrub(err.Error()))) }
+func Describe(err error) string { return canonical.Escape([]byte(redact.Scrub(err.Error()))) }
 
 // committed counts and logs a commit, and tells the subscriber.
 func (s *Stream) committed(report commit.Report) {

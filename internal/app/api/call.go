@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/canonical"
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
@@ -82,7 +83,7 @@ func (s *server) fail(c *call, err error) {
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		c.out.Header().Set("Retry-After", "1")
 	}
-	_ = c.answer(status, map[string]string{"error": canonical.Escape([]byte(quarantine.Scrub(message)))}) // escaped text always encodes
+	_ = c.answer(status, map[string]string{"error": canonical.Escape([]byte(redact.Scrub(message)))}) // escaped text always encodes
 }
 
 func (c *call) reject(name, takes string) {

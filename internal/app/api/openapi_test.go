@@ -16,8 +16,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/tidemark/tidemark/internal/app/api"
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/listener"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // document is docs/openapi.yaml with its objects closed, so that a field which
@@ -114,8 +114,8 @@ func TestOpenAPIListsEveryRouteWithItsRolesAndNoOther(t *testing.T) {
 	slices.Sort(served)
 	slices.Sort(described)
 	wantText(t, "routes", strings.Join(described, "\n"), strings.Join(served, "\n"))
-	wantText(t, "reasons", document().Components.Schemas["Reason"].Value.Enum, fmt.Sprint(quarantine.Reasons))
-	wantText(t, "states", document().Components.Schemas["State"].Value.Enum, fmt.Sprint(quarantine.States))
+	wantText(t, "reasons", document().Components.Schemas["Reason"].Value.Enum, fmt.Sprint(worklist.Reasons))
+	wantText(t, "states", document().Components.Schemas["State"].Value.Enum, fmt.Sprint(worklist.States))
 }
 
 func TestOpenAPICheckNoticesAnswersThatDepart(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidemark/tidemark/internal/operation"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/listener"
 	"github.com/tidemark/tidemark/quarantine"
 )
@@ -93,7 +94,7 @@ func TestTheManualsExamplesLoad(t *testing.T) {
 
 func TestTheManualNamesEveryKey(t *testing.T) {
 	page, _ := manual(t)
-	names := slices.Concat(quarantine.SecretNames, operation.ArgTypes[:])
+	names := slices.Concat(redact.SecretNames, operation.ArgTypes[:])
 	var collect func(reflect.Type)
 	collect = func(kind reflect.Type) {
 		if kind.Kind() == reflect.Slice {

@@ -51,7 +51,7 @@ func NewNetwork() *Network {
 
 func bond(more ...xdr.ScVal) simulator.Tx {
 	args := append([]xdr.ScVal{simulator.Address(alice), simulator.I128(5_000_0000000), simulator.U64(86_400)}, more...)
-	return simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Invoke(bonds, projection.BondFunction, args...)}}
+	return simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Invoke(bonds, bondFunction, args...)}}
 }
 
 // Falsify makes Horizon serve another amount for a payment, so that a replay meets a conflict.
@@ -76,8 +76,8 @@ func Config(horizonURL string, versions int) listener.Stream {
 		{Name: "is_rolling", Type: "bool"}, {Name: "notice_period", Type: "u64"},
 	}
 	calls := []quarantine.Declaration{
-		{Function: projection.BondFunction, Version: 1, Args: args[:3]},
-		{Function: projection.BondFunction, Version: 2, Args: args},
+		{Function: bondFunction, Version: 1, Args: args[:3]},
+		{Function: bondFunction, Version: 2, Args: args},
 	}
 	return listener.Stream{
 		Name: Stream, Horizon: []listener.Endpoint{{URL: horizonURL}}, Start: listener.Oldest,
@@ -85,3 +85,6 @@ func Config(horizonURL string, versions int) listener.Stream {
 		Projections: []projection.Projection{projection.Transfers(), projection.ContractCalls(), projection.Bonds()},
 	}
 }
+
+// bondFunction is the function whose calls the bonds projection reads.
+const bondFunction = "create_bond"

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/app/config"
+	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/quarantine"
 )
 
@@ -40,7 +41,7 @@ func parseStates(list string) (states []quarantine.State) {
 	for name := range strings.FieldsFuncSeq(strings.ToLower(list), isSeparator) {
 		switch name {
 		case "all":
-			states = append(states, quarantine.States...)
+			states = append(states, worklist.States...)
 		case "unresolved":
 			states = append(states, quarantine.Unresolved...)
 		default:

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/store/watch"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 var (
@@ -67,7 +67,7 @@ func (t *table) cellOf(cells []string) string {
 
 func (t *table) readRow(cells []string) error {
 	for _, cell := range cells {
-		if quarantine.HasSeed(cell) {
+		if redact.HasSeed(cell) {
 			return watch.ErrSeed
 		}
 		if _, later, found := strings.Cut(cell, "\n"); found && anyAddress.MatchString(later) {

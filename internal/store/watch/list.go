@@ -14,10 +14,10 @@ import (
 
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/internal/store/audit"
 	"github.com/tidemark/tidemark/ledger"
-	"github.com/tidemark/tidemark/quarantine"
 )
 
 // These errors do not repeat the text that was refused, since it may be a secret.
@@ -33,7 +33,7 @@ var repeatable = regexp.MustCompile(`^[GCM][A-Z0-9]{0,74}$`)
 func ParseAddress(text string) (string, error) {
 	address := strings.ToUpper(strings.TrimSpace(text))
 	switch version, _, err := strkey.DecodeAny(address); {
-	case strings.HasPrefix(address, "S") && len(address) > 40, err != nil && quarantine.HasSeed(text):
+	case strings.HasPrefix(address, "S") && len(address) > 40, err != nil && redact.HasSeed(text):
 		return "", ErrSeed
 	case err == nil && len(address) == map[strkey.VersionByte]int{
 		strkey.VersionByteAccountID: 56, strkey.VersionByteContract: 56, strkey.VersionByteMuxedAccount: 69}[version]:

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/tidemark/tidemark/internal/postgres"
+	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/store"
 	"github.com/tidemark/tidemark/internal/store/audit"
 	"github.com/tidemark/tidemark/ledger"
@@ -69,7 +70,7 @@ var entryColumns = []postgres.Column[quarantine.Entry]{
 // storable makes a detail short, free of seeds, and valid as Postgres text.
 func storable(detail string) string {
 	const longest = 500
-	detail = strings.ReplaceAll(quarantine.Scrub(detail), "\x00", "")
+	detail = strings.ReplaceAll(redact.Scrub(detail), "\x00", "")
 	return strings.ToValidUTF8(detail[:min(len(detail), longest)], "")
 }
 

@@ -42,7 +42,7 @@ func List(ctx context.Context, db postgres.DB, f quarantine.Filter, after int64,
 		f.States = []quarantine.State{quarantine.Pending, quarantine.Exhausted}
 	}
 	listing := quarantine.Listing{Counts: map[quarantine.State]int64{}}
-	for _, state := range quarantine.States {
+	for _, state := range States {
 		listing.Counts[state] = 0
 	}
 	counts, err := Counts(ctx, db)
