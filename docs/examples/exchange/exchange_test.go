@@ -19,7 +19,8 @@ var (
 	token     = simulator.Contract("usdc")
 )
 
-// deposits returns one of each case. Their amounts tell them apart.
+// deposits returns one transaction for each case: first those to credit, with the amounts 1 to 8,
+// and then those to ignore.
 func deposits() []simulator.Tx {
 	tx := func(memo simulator.Memo, op simulator.Op) simulator.Tx {
 		return simulator.Tx{Memo: memo, Ops: []simulator.Op{op}}
@@ -35,13 +36,16 @@ func deposits() []simulator.Tx {
 		tx(ann, simulator.Payment(simulator.Muxed(hot, 7), usdc, "5")),
 		tx(simulator.TextMemo("nobody\x00"), simulator.Payment(hot, usdc, "6")),
 		tx(ann, simulator.Merge(hot, "7.0000001")),
-		tx(none, simulator.Invoke(token, "transfer").Moving(
-			simulator.BalanceChange{Type: "transfer", From: simulator.Contract("vault"), To: simulator.Muxed(hot, 0), Asset: usdc, Amount: "8"})),
+		tx(none, simulator.Invoke(token, "transfer").Moving(simulator.BalanceChange{
+			Type: "transfer", From: simulator.Contract("vault"), To: simulator.Muxed(hot, 0), Asset: usdc, Amount: "8",
+		})),
 
 		tx(ann, simulator.Payment(hot, simulator.Asset("USDC", simulator.Account("forger")), "100")),
 		tx(ann, simulator.Payment(hot, usdc, "100").From(hot)),
 		tx(ann, simulator.Payment(hot, usdc, "100").From(cold)),
-		tx(none, simulator.Invoke(token, "burn").Moving(simulator.BalanceChange{Type: "burn", From: hot, Asset: usdc, Amount: "100"})),
+		tx(none, simulator.Invoke(token, "burn").Moving(simulator.BalanceChange{
+			Type: "burn", From: hot, Asset: usdc, Amount: "100",
+		})),
 		tx(ann, simulator.Payment(hot, usdc, "0")),
 		failed,
 	}
@@ -69,10 +73,13 @@ func TestDepositsAreCreditedOnceThroughKillsAndAReplay(t *testing.T) {
 		time.Sleep(time.Duration(random.IntN(150)) * time.Millisecond)
 		p.Kill()
 	}
-	for range 2 { // the second is a full replay
+	for range 2 { // the second run re-reads everything
 		b.Command(0, tidemark("run", "--start-cursor", "oldest", "--end-cursor", "now")...)
 		var want []string
-		for _, credit := range []string{"1|1.0000000", "2|2.0000000", "2|3.0000000", "3|4.0000000", "2|5.0000000", "|6.0000000", "1|7.0000001", "3|8.0000000"} {
+		for _, credit := range []string{
+			"1|1.0000000", "2|2.0000000", "2|3.0000000", "3|4.0000000",
+			"2|5.0000000", "|6.0000000", "1|7.0000001", "3|8.0000000",
+		} {
 			want = append(want, fmt.Sprint(credit, "|", rounds))
 		}
 		b.WantRows(`select customer, amount, count(*) from credits group by 1, 2 order by 2`, want...)

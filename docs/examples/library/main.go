@@ -19,9 +19,11 @@ import (
 
 const schema = `create table if not exists received (asset text primary key, total numeric not null)`
 
-// received adds up in place, which is only right because each event comes exactly once.
+// received adds each transfer to a total. That is safe only because each event is applied exactly once.
 func received(account string) projection.Projection {
-	const add = `insert into received values ($1, $2) on conflict (asset) do update set total = received.total + excluded.total`
+	const add = `
+		insert into received values ($1, $2)
+		on conflict (asset) do update set total = received.total + excluded.total`
 	return projection.Projection{
 		Name:  "received",
 		Order: projection.AnyOrder,
@@ -64,7 +66,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, os.Getenv("DATABASE_URL"), listener.Stream{Network: listener.Testnet, Account: os.Args[1]})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

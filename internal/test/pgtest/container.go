@@ -13,6 +13,8 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/exec"
+
+	"github.com/tidemark/tidemark/internal/test/testdb"
 )
 
 const (
@@ -37,18 +39,18 @@ echo "unix_socket_directories = ''" >>data/postgresql.conf`
 type containerServer struct {
 	container *testcontainers.DockerContainer
 	engine    *testcontainers.DockerClient
-	lifeline  io.Closer
+	stdin     io.Closer // the input of the container's first process
 	url       string
 }
 
-func launchContainer(ctx context.Context, image string) (server, error) {
+func launchContainer(ctx context.Context, image string) (testdb.Process, error) {
 	engine, err := connectEngine(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s := &containerServer{engine: engine}
 	if err := s.create(ctx, image); err != nil {
-		return nil, errors.Join(fmt.Errorf("container of %s: %w", image, err), step(s.remove))
+		return nil, errors.Join(fmt.Errorf("container of %s: %w", image, err), testdb.Step(s.Remove))
 	}
 	return s, nil
 }
@@ -75,11 +77,12 @@ func (s *containerServer) create(ctx context.Context, image string) (err error) 
 	if err != nil {
 		return err
 	}
-	input, err := s.engine.ContainerAttach(ctx, s.container.ID, client.ContainerAttachOptions{Stream: true, Stdin: true})
+	attach := client.ContainerAttachOptions{Stream: true, Stdin: true}
+	input, err := s.engine.ContainerAttach(ctx, s.container.ID, attach)
 	if err != nil {
 		return err
 	}
-	s.lifeline = input.Conn
+	s.stdin = input.Conn
 	if err := s.container.Start(ctx); err != nil {
 		return err
 	}
@@ -88,17 +91,18 @@ func (s *containerServer) create(ctx context.Context, image string) (err error) 
 		return err
 	}
 	s.url = fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port.Num())
-	return s.shell(ctx, initScript+"\n"+startScript)
+	return s.Shell(ctx, initScript+"\n"+startScript)
 }
 
-func (s *containerServer) adminURL() string { return s.url }
+func (s *containerServer) AdminURL() string { return s.url }
 
-func (s *containerServer) start(ctx context.Context) error { return s.shell(ctx, startScript) }
+func (s *containerServer) Start(ctx context.Context) error { return s.Shell(ctx, startScript) }
 
-func (s *containerServer) crash(ctx context.Context) error { return s.shell(ctx, crashScript) }
+func (s *containerServer) Crash(ctx context.Context) error { return s.Shell(ctx, crashScript) }
 
-func (s *containerServer) shell(ctx context.Context, script string) error {
-	code, reader, err := s.container.Exec(ctx, []string{"sh", "-ec", script}, exec.WithWorkingDir(containerDir), exec.Multiplexed())
+func (s *containerServer) Shell(ctx context.Context, script string) error {
+	command := []string{"sh", "-ec", script}
+	code, reader, err := s.container.Exec(ctx, command, exec.WithWorkingDir(containerDir), exec.Multiplexed())
 	if err != nil {
 		return err
 	}
@@ -109,10 +113,11 @@ func (s *containerServer) shell(ctx context.Context, script string) error {
 	return nil
 }
 
-func (s *containerServer) remove(ctx context.Context) error {
+func (s *containerServer) Remove(ctx context.Context) error {
 	defer s.engine.Close()
-	if s.lifeline != nil {
-		defer s.lifeline.Close()
+	if s.stdin != nil {
+		defer s.stdin.Close()
 	}
-	return testcontainers.TerminateContainer(s.container, testcontainers.StopContext(ctx), testcontainers.StopTimeout(0))
+	return testcontainers.TerminateContainer(s.container,
+		testcontainers.StopContext(ctx), testcontainers.StopTimeout(0))
 }

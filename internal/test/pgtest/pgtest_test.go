@@ -23,7 +23,14 @@ func TestEachDatabaseStartsEmpty(t *testing.T) {
 
 func TestRoleOwnsTheDatabaseAndIsNoSuperuser(t *testing.T) {
 	conn := connect(t, pgtest.URL(t))
-	require.True(t, value[bool](t, conn, "select pg_get_userbyid(datdba) = current_user from pg_database where datname = current_database()"))
+	require.True(
+		t,
+		value[bool](
+			t,
+			conn,
+			"select pg_get_userbyid(datdba) = current_user from pg_database where datname = current_database()",
+		),
+	)
 	if os.Getenv("TIDEMARK_TEST_DATABASE_URL") == "" {
 		require.Equal(t, "off", value[string](t, conn, "show is_superuser"))
 	}
@@ -34,7 +41,10 @@ func TestDatabaseIsDroppedDespiteAnOpenConnection(t *testing.T) {
 	t.Run("owner", func(owner *testing.T) { forgotten = connect(t, pgtest.URL(owner)) })
 
 	conn := connect(t, pgtest.URL(t))
-	require.Zero(t, value[int](t, conn, "select count(*) from pg_database where datname = $1", forgotten.Config().Database))
+	require.Zero(
+		t,
+		value[int](t, conn, "select count(*) from pg_database where datname = $1", forgotten.Config().Database),
+	)
 }
 
 func TestCrashKeepsCommitsAndLosesTheRest(t *testing.T) {

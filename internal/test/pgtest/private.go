@@ -5,15 +5,17 @@ import (
 	"errors"
 	"sync"
 	"testing"
+
+	"github.com/tidemark/tidemark/internal/test/testdb"
 )
 
-// Server is a Postgres that one test has to itself, to crash or to set back in
-// time. Its methods may be called from any goroutine; one that fails ends that
+// Server is a Postgres that one test has to itself, to crash or to restore from a
+// snapshot. Its methods may be called from any goroutine; one that fails ends that
 // goroutine and fails the test.
 type Server struct {
-	tb     testing.TB
-	server server
-	url    string
+	tb      testing.TB
+	process testdb.Process
+	url     string
 
 	mu          sync.Mutex
 	down        bool
@@ -27,17 +29,17 @@ func Private(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{tb: tb}
 	s.do("start a private server", func(ctx context.Context) (err error) {
-		if s.server, err = launch(ctx); err != nil {
+		if s.process, err = launch(ctx); err != nil {
 			return err
 		}
-		tb.Cleanup(func() { s.do("remove the private server", s.server.remove) })
-		own, err := ownSite(ctx, s.server)
+		tb.Cleanup(func() { s.do("remove the private server", s.process.Remove) })
+		server, err := testdb.OwnServer(ctx, s.process)
 		if err != nil {
 			return err
 		}
-		name := newDatabaseName()
-		s.url = own.url(name)
-		return own.create(ctx, name, "")
+		name := testdb.NewName()
+		s.url = server.URL(name)
+		return server.Create(ctx, name, "")
 	})
 	return s
 }
@@ -83,18 +85,27 @@ func (s *Server) Restore() {
 	})
 }
 
+// Demote restarts the server as a hot standby, which answers queries and takes no write.
+func (s *Server) Demote() {
+	s.tb.Helper()
+	s.do("restart as a standby", func(ctx context.Context) error {
+		// Only the name of the file matters. Copying one gives it the right owner.
+		return s.whileDown(ctx, "cp -p data/PG_VERSION data/standby.signal")
+	})
+}
+
 func (s *Server) do(action string, f func(context.Context) error) {
 	s.tb.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	must(s.tb, action, step(f))
+	testdb.Must(s.tb, action, testdb.Step(f))
 }
 
 func (s *Server) whileDown(ctx context.Context, script string) error {
 	if err := s.crash(ctx); err != nil {
 		return err
 	}
-	if err := s.server.shell(ctx, script); err != nil {
+	if err := s.process.Shell(ctx, script); err != nil {
 		return err
 	}
 	return s.start(ctx)
@@ -105,7 +116,7 @@ func (s *Server) crash(ctx context.Context) error {
 		return nil
 	}
 	s.down = true
-	return s.server.crash(ctx)
+	return s.process.Crash(ctx)
 }
 
 func (s *Server) start(ctx context.Context) error {
@@ -113,5 +124,5 @@ func (s *Server) start(ctx context.Context) error {
 		return nil
 	}
 	s.down = false
-	return s.server.start(ctx)
+	return s.process.Start(ctx)
 }
