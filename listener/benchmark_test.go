@@ -13,11 +13,11 @@ import (
 
 // BenchmarkCatchUp is for profiling the library. Published figures come from `make bench`.
 func BenchmarkCatchUp(b *testing.B) {
-	bed := testbed.On(b, pgtest.URL(b), simulator.ChainOptions{Seed: 1, Shape: simulator.Mainnet})
-	bed.Chain.Grow(250)
+	fixture := testbed.On(b, pgtest.URL(b), simulator.ChainOptions{Seed: 1, Shape: simulator.Mainnet})
+	fixture.Chain.Grow(250)
 	for b.Loop() {
-		bed.Exec(`drop schema if exists tidemark cascade`)
-		bed.CatchUp(bed.Listener(func(c *listener.Config) { c.Logger = zerolog.Nop() }))
+		fixture.Exec(`drop schema if exists tidemark cascade`)
+		fixture.CatchUp(fixture.Listener(func(c *listener.Config) { c.Logger = zerolog.Nop() }))
 	}
-	b.ReportMetric(float64(b.N*bed.Chain.Count())/b.Elapsed().Seconds(), "operations/s")
+	b.ReportMetric(float64(b.N*fixture.Chain.Count())/b.Elapsed().Seconds(), "operations/s")
 }

@@ -31,7 +31,9 @@ func TestEveryOperationIsAppliedOnce(t *testing.T) {
 	if tally != (ledger.Tally{Applied: int64(len(truth))}) || !slices.Equal(told.tokens, tokensOf(truth)) {
 		t.Errorf("got %+v and %d calls of OnEvent for %d operations", tally, len(told.tokens), len(truth))
 	}
-	if n := b.Count(`tidemark.horizon_events where payload->'transaction'->>'memo' like '%' || chr(65533) || '%'`); n == 0 {
+	if n := b.Count(
+		`tidemark.horizon_events where payload->'transaction'->>'memo' like '%' || chr(65533) || '%'`,
+	); n == 0 {
 		t.Error("no memo needed an escape, so ->> was not tried on one")
 	}
 }
@@ -52,7 +54,9 @@ func TestOnEventFiresAfterTheCommit(t *testing.T) {
 }
 
 func TestAReplayedRangeWritesNothingAndTellsNobody(t *testing.T) {
-	for name, dialect := range map[string]simulator.Dialect{"same": simulator.CurrentDialect, "old": simulator.OldDialect, "older": simulator.PreMuxedDialect} {
+	for name, dialect := range map[string]simulator.Dialect{
+		"same": simulator.CurrentDialect, "old": simulator.OldDialect, "older": simulator.PreMuxedDialect,
+	} {
 		t.Run(name+" host", func(t *testing.T) {
 			b := newFixture(t, 200)
 			b.CatchUp(b.Listener())
@@ -62,8 +66,14 @@ func TestAReplayedRangeWritesNothingAndTellsNobody(t *testing.T) {
 			other := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Dialect: dialect, Gzip: true}))
 			tally, err := b.RunTo(b.Listener(told.subscribe, reading(other)), replayAll)
 			b.Must(err)
-			if tally != (ledger.Tally{Duplicate: int64(b.Chain.Count())}) || told.tokens != nil || b.Snapshot() != before {
-				t.Errorf("got %+v and %d calls of OnEvent; rows changed: %t", tally, len(told.tokens), b.Snapshot() != before)
+			if tally != (ledger.Tally{Duplicate: int64(b.Chain.Count())}) || told.tokens != nil ||
+				b.Snapshot() != before {
+				t.Errorf(
+					"got %+v and %d calls of OnEvent; rows changed: %t",
+					tally,
+					len(told.tokens),
+					b.Snapshot() != before,
+				)
 			}
 		})
 	}
@@ -78,12 +88,19 @@ func TestAConflictLeavesEverythingUntouched(t *testing.T) {
 
 	b.Horizon.Tamper(paid, "amount", `"500.0000000"`)
 	for range 2 {
-		if tally, err := b.RunTo(b.Listener(), replayAll); tally.Conflict != 1 || tally.Duplicate != int64(b.Chain.Count()-1) {
+		if tally, err := b.RunTo(
+			b.Listener(),
+			replayAll,
+		); tally.Conflict != 1 ||
+			tally.Duplicate != int64(b.Chain.Count()-1) {
 			t.Errorf("got %+v, %v", tally, err)
 		}
 	}
-	b.WantRows(`select operation_id, code, count, payload->>'amount', detail like '%differs in amount' from tidemark.event_rejections`,
-		fmt.Sprintf("%d|EVENT_ID_CONFLICT|2|500.0000000|t", paid))
+	b.WantRows(
+		`select operation_id, code, count, payload->>'amount', detail like '%differs in amount'
+			from tidemark.event_rejections`,
+		fmt.Sprintf("%d|EVENT_ID_CONFLICT|2|500.0000000|t", paid),
+	)
 	if b.Snapshot() != before {
 		t.Error("the conflict changed rows")
 	}
@@ -100,7 +117,10 @@ func TestAStaleOperationLeavesEverythingUntouched(t *testing.T) {
 	if tally, err := b.RunTo(b.Listener(), replayAll); tally != (ledger.Tally{Duplicate: 2, Stale: 1}) {
 		t.Errorf("got %+v, %v", tally, err)
 	}
-	b.WantRows(`select operation_id, code from tidemark.event_rejections`, fmt.Sprintf("%d|STALE_INGESTION_EVENT", late))
+	b.WantRows(
+		`select operation_id, code from tidemark.event_rejections`,
+		fmt.Sprintf("%d|STALE_INGESTION_EVENT", late),
+	)
 	if b.Snapshot() != before {
 		t.Error("the stale operation changed rows")
 	}
@@ -114,7 +134,13 @@ func TestBadOperationsDoNotHoldUpTheirNeighbours(t *testing.T) {
 		simulator.Unknown(27),
 		simulator.Unknown(28).With("type", `"teleport"`),
 		payment.With("amount", `"n/a"`),
-		simulator.Invoke(simulator.Contract("c"), "f").With("parameters", `[{"type":"n/a","value":"n/a"},{"type":"n/a","value":"n/a"}]`),
+		simulator.Invoke(
+			simulator.Contract("c"),
+			"f",
+		).With(
+			"parameters",
+			`[{"type":"n/a","value":"n/a"},{"type":"n/a","value":"n/a"}]`,
+		),
 		payment.With("type", `7`),
 		payment.With("extra", `{"a":1,"a":2}`),
 		payment.With("paging_token", `"nonsense"`),
@@ -125,9 +151,18 @@ func TestBadOperationsDoNotHoldUpTheirNeighbours(t *testing.T) {
 	}
 	b.WantRows(`select paging_token & 4095, reason from tidemark.event_quarantine order by 1`,
 		"2|UNKNOWN_OPERATION_TYPE", "3|UNKNOWN_OPERATION_TYPE", "4|UNDECODABLE", "5|UNDECODABLE")
-	b.WantRows(`select operation_id::bigint & 4095 from tidemark.event_rejections where code = 'INVALID_EVENT' order by 1`, "6", "7", "8")
-	b.WantRows(`select transfers.paging_token & 4095, feed_position, payload->>'a_future_field' from tidemark.transfers join tidemark.horizon_events using (operation_id) order by 1`,
-		"1|1|", "9|2|is kept")
+	b.WantRows(
+		`select operation_id::bigint & 4095 from tidemark.event_rejections where code = 'INVALID_EVENT' order by 1`,
+		"6",
+		"7",
+		"8",
+	)
+	b.WantRows(
+		`select transfers.paging_token & 4095, feed_position, payload->>'a_future_field'
+			from tidemark.transfers join tidemark.horizon_events using (operation_id) order by 1`,
+		"1|1|",
+		"9|2|is kept",
+	)
 }
 
 func TestKeysAreScopedByStream(t *testing.T) {
@@ -151,15 +186,24 @@ func TestConcurrentDeliveriesApplyOnce(t *testing.T) {
 		l := b.Listener(told.subscribe)
 		writers.Go(func() {
 			tally, err := b.RunTo(l, replayAll)
-			if applied.Add(tally.Applied); err != nil || tally.Applied+tally.Duplicate != int64(b.Chain.Count()) {
+			applied.Add(tally.Applied)
+			if err != nil || tally.Applied+tally.Duplicate != int64(b.Chain.Count()) {
 				t.Errorf("got %+v, %v", tally, err)
 			}
 		})
 	}
 	writers.Wait()
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
-	if slices.Sort(told.tokens); applied.Load() != int64(b.Chain.Count()) || !slices.Equal(told.tokens, tokensOf(b.Chain.Operations())) {
-		t.Errorf("%d applied and %d calls of OnEvent for %d operations", applied.Load(), len(told.tokens), b.Chain.Count())
+	if slices.Sort(
+		told.tokens,
+	); applied.Load() != int64(b.Chain.Count()) ||
+		!slices.Equal(told.tokens, tokensOf(b.Chain.Operations())) {
+		t.Errorf(
+			"%d applied and %d calls of OnEvent for %d operations",
+			applied.Load(),
+			len(told.tokens),
+			b.Chain.Count(),
+		)
 	}
 }
 
@@ -176,15 +220,22 @@ func throughProxy(b *testbed.Fixture) (*wire.Proxy, *testbed.Fixture) {
 // The batch has an applied, a quarantined and a rejected event, so it makes every kind of write.
 func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 	writes := []string{
-		"insert into tidemark.event_rejections", "copy tidemark.horizon_events", "copy tidemark.transfers", "copy tidemark.contract_calls",
-		"copy tidemark.event_quarantine", "with moved as", "update tidemark.horizon_cursors", "commit",
+		"insert into tidemark.event_rejections",
+		"copy tidemark.horizon_events",
+		"copy tidemark.transfers",
+		"copy tidemark.contract_calls",
+		"copy tidemark.event_quarantine",
+		"with moved as",
+		"update tidemark.horizon_cursors",
+		"commit",
 	}
 	for _, write := range writes {
 		for name, verdict := range map[string]wire.Verdict{"cut": wire.Cut, "answer lost": wire.LoseAnswer} {
 			t.Run(write+", "+name, func(t *testing.T) {
 				b := newFixture(t, 0)
 				good := b.Chain.Close(pay(alice, bob, "1"), simulator.Tx{Ops: []simulator.Op{
-					simulator.Invoke(simulator.Contract("c"), "f"), simulator.Unknown(27), simulator.Trust(simulator.Asset("A", bob)).With("type", ""),
+					simulator.Invoke(simulator.Contract("c"), "f"), simulator.Unknown(27),
+					simulator.Trust(simulator.Asset("A", bob)).With("type", ""),
 				}}).Operations[:2]
 
 				proxy, proxied := throughProxy(b)
@@ -198,12 +249,17 @@ func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 				var told subscriber
 				tally := proxied.CatchUp(proxied.Listener(told.subscribe))
 
-				if !struck.Load() || tally != (ledger.Tally{Applied: 2, Quarantined: 1, Invalid: 1}) || !slices.Equal(told.tokens, tokensOf(good)) {
+				if !struck.Load() || tally != (ledger.Tally{Applied: 2, Quarantined: 1, Invalid: 1}) ||
+					!slices.Equal(told.tokens, tokensOf(good)) {
 					t.Errorf("struck: %t; got %+v, and OnEvent for %v", struck.Load(), tally, told.tokens)
 				}
-				b.WantRows(`select (select array_agg(feed_position order by paging_token) from tidemark.horizon_events), (select count(*) from tidemark.transfers),
-					(select count(*) from tidemark.contract_calls), (select count(*) from tidemark.event_quarantine), (select sum(count) from tidemark.event_rejections)`,
-					"{1,2,NULL}|1|1|1|1")
+				b.WantRows(
+					`select (select array_agg(feed_position order by paging_token) from tidemark.horizon_events),
+						(select count(*) from tidemark.transfers),
+					(select count(*) from tidemark.contract_calls), (select count(*) from tidemark.event_quarantine),
+					(select sum(count) from tidemark.event_rejections)`,
+					"{1,2,NULL}|1|1|1|1",
+				)
 			})
 		}
 	}
@@ -212,7 +268,12 @@ func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 func TestAConnectionThatOnlyTheClientHasLostDoesNotKeepTheLock(t *testing.T) {
 	b := newFixture(t, 20)
 	proxy, proxied := throughProxy(b)
-	proxy.SetHook(wire.Once(wire.Stall, func(m wire.Message) bool { return strings.HasPrefix(m.SQL(), "copy tidemark.transfers") }))
+	proxy.SetHook(
+		wire.Once(
+			wire.Stall,
+			func(m wire.Message) bool { return strings.HasPrefix(m.SQL(), "copy tidemark.transfers") },
+		),
+	)
 	proxied.CatchUp(proxied.Listener(hasty))
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 }

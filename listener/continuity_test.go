@@ -49,7 +49,10 @@ func TestMissingHistoryHaltsUntilItIsAcceptedAndBackfilled(t *testing.T) {
 				if len(streamStatus(b, l).Gaps) == 0 {
 					t.Fatalf("the gap closed before ledgers %v were backfilled", part)
 				}
-				_, err = archive.Backfill(t.Context(), listener.Backfill{Start: listener.AtLedger(part[0]), End: listener.AtLedger(part[1]), By: byTester})
+				_, err = archive.Backfill(
+					t.Context(),
+					listener.Backfill{Start: listener.AtLedger(part[0]), End: listener.AtLedger(part[1]), By: byTester},
+				)
 				b.Must(err)
 			}
 			b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
@@ -70,11 +73,16 @@ func TestAResetNetworkHaltsUntilTheStreamIsReset(t *testing.T) {
 			b.Must(err)
 			old := b.Chain.Operations()
 
-			b.Chain = simulator.NewChain(simulator.ChainOptions{Seed: 2, Start: time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)})
+			b.Chain = simulator.NewChain(
+				simulator.ChainOptions{Seed: 2, Start: time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)},
+			)
 			b.Chain.Grow(ledgers)
 			b.Horizon.SetChain(b.Chain)
 			wantError[*listener.HaltError](t, l.Run(t.Context()), "stream reset")
-			_, err = l.Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.AtLedger(9), By: byTester})
+			_, err = l.Backfill(
+				t.Context(),
+				listener.Backfill{Start: listener.Oldest, End: listener.AtLedger(9), By: byTester},
+			)
 			wantError[*listener.HaltError](t, err, "stream reset")
 			b.WantExactlyOnce(testbed.Stream, old)
 
@@ -109,7 +117,11 @@ func TestAnotherNetworkHalts(t *testing.T) {
 	b.CatchUp(b.Listener())
 	other := simulator.NewChain(simulator.ChainOptions{Seed: 1, Passphrase: "Another Network ; 2026"})
 	other.Grow(20) // the same operations, so only the passphrase tells
-	wantError[*listener.HaltError](t, b.Listener(reading(b.Serve(simulator.NewServer(other, simulator.Options{})))).Run(t.Context()), "another network")
+	wantError[*listener.HaltError](
+		t,
+		b.Listener(reading(b.Serve(simulator.NewServer(other, simulator.Options{})))).Run(t.Context()),
+		"another network",
+	)
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 }
 
@@ -145,8 +157,13 @@ func TestLaggingAndPrunedHostsBehindABalancerCostOnlyRetries(t *testing.T) {
 	b := testbed.On(t, pgtest.URL(t), simulator.ChainOptions{Seed: 5, Shape: simulator.Mainnet})
 	b.Chain.Grow(16)
 	host := func(o simulator.Options) *simulator.Server { return simulator.NewServer(b.Chain, o) }
-	balancer := simulator.Balance(b.Horizon, host(simulator.Options{Lag: 7}), host(simulator.Options{}), host(simulator.Options{Holes: []uint32{4, 9}}),
-		host(simulator.Options{Oldest: 8}))
+	balancer := simulator.Balance(
+		b.Horizon,
+		host(simulator.Options{Lag: 7}),
+		host(simulator.Options{}),
+		host(simulator.Options{Holes: []uint32{4, 9}}),
+		host(simulator.Options{Oldest: 8}),
+	)
 	_, err := b.RunTo(b.Listener(reading(b.Serve(balancer))), listener.RunOptions{Start: listener.AtLedger(2)})
 	b.Must(err)
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
@@ -188,14 +205,25 @@ func TestAProxyThatCapsPagesLosesNothing(t *testing.T) {
 
 func TestOperationsServedAgainInALivePageAreJudged(t *testing.T) {
 	b := newFixture(t, 0)
-	old := tokensOf(b.Chain.Close(pay(alice, bob, "1"), pay(alice, bob, "2"), pay(alice, bob, "3"), pay(alice, bob, "4")).Operations)
+	old := tokensOf(
+		b.Chain.Close(
+			pay(alice, bob, "1"),
+			pay(alice, bob, "2"),
+			pay(alice, bob, "3"),
+			pay(alice, bob, "4"),
+		).Operations,
+	)
 	b.Horizon.Set(func(o *simulator.Options) { o.Edit[old[0]] = simulator.Edit{Hide: true} })
 	b.CatchUp(b.Listener())
 	b.Horizon.Set(func(o *simulator.Options) { clear(o.Edit) })
 	b.Horizon.Tamper(old[1], "amount", `"9.0000000"`)
 	b.Chain.Close(pay(alice, bob, "5"))
 	b.CatchUp(b.Listener(rewriting(b, func(query url.Values) { query.Del("cursor"); query.Del("limit") })))
-	b.WantRows(`select code from tidemark.event_rejections order by operation_id`, "STALE_INGESTION_EVENT", "EVENT_ID_CONFLICT")
+	b.WantRows(
+		`select code from tidemark.event_rejections order by operation_id`,
+		"STALE_INGESTION_EVENT",
+		"EVENT_ID_CONFLICT",
+	)
 	b.WantRows(`select amount::int from tidemark.transfers order by 1`, "2", "3", "4", "5")
 }
 

@@ -26,9 +26,15 @@ func TestAWriterWithAnotherDefinitionIsRefused(t *testing.T) {
 	for want, other := range map[string][]func(*listener.Config){
 		`has the projection "seen"`: nil,
 		`"seen" differs`:            {projecting(changed)},
-		"filter differs":            {daemon, onStream(func(s *listener.Stream) { s.Filter.Types = []string{"payment"} })},
+		"filter differs": {
+			daemon, onStream(func(s *listener.Stream) { s.Filter.Types = []string{"payment"} }),
+		},
 	} {
-		_, err := b.Listener(other...).Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.Now, By: byTester})
+		_, err := b.Listener(
+			other...).Backfill(
+			t.Context(),
+			listener.Backfill{Start: listener.Oldest, End: listener.Now, By: byTester},
+		)
 		wantError[*listener.HaltError](t, err, want)
 	}
 	_, err := b.RunTo(b.Listener(), replayAll)
@@ -42,7 +48,14 @@ func TestProjectionsJoinAndRetire(t *testing.T) {
 	b := newFixture(t, 0)
 	next := func(amount string, projections ...projection.Projection) error {
 		b.Chain.Close(pay(alice, bob, amount))
-		_, err := b.RunTo(b.Listener(onStream(func(s *listener.Stream) { s.Projections = append([]projection.Projection{}, projections...) })), listener.RunOptions{})
+		_, err := b.RunTo(
+			b.Listener(
+				onStream(
+					func(s *listener.Stream) { s.Projections = append([]projection.Projection{}, projections...) },
+				),
+			),
+			listener.RunOptions{},
+		)
 		return err
 	}
 	transfers, seen := projection.Transfers(), copying(b, projection.AnyOrder, "")
@@ -53,8 +66,16 @@ func TestProjectionsJoinAndRetire(t *testing.T) {
 	wantError[*listener.UsageError](t, next("3", transfers, seen), "start: oldest")
 	seen.Start = projection.FromNow
 	b.Must(next("4", transfers, seen))
-	_, err := b.Listener(onStream(func(s *listener.Stream) { s.Projections = []projection.Projection{transfers, seen} })).
-		Rebuild(t.Context(), "", "seen", byTester, nil)
+	_, err := b.Listener(
+		onStream(func(s *listener.Stream) { s.Projections = []projection.Projection{transfers, seen} }),
+	).
+		Rebuild(
+			t.Context(),
+			"",
+			"seen",
+			byTester,
+			nil,
+		)
 	b.Must(err)
 	b.WantRows(seenAmounts, "3 4")
 
@@ -95,16 +116,30 @@ func TestARebuildIsAtomicAndTellsNobody(t *testing.T) {
 		t.Errorf("got %+v, %v and %d calls of OnEvent", done, err, len(told.tokens))
 	}
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
-	b.WantRows(`select actor, detail->>'projection' from tidemark.audit_log where action = 'rebuild'`, "tester|transfers")
+	b.WantRows(
+		`select actor, detail->>'projection' from tidemark.audit_log where action = 'rebuild'`,
+		"tester|transfers",
+	)
 }
 
 func TestARebuildUsesTodaysDeclarations(t *testing.T) {
 	b := newFixture(t, 0)
 	contract := simulator.Contract("c")
-	b.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Invoke(contract, "f", simulator.U64(7)), simulator.Invoke(contract, "f")}})
+	b.Chain.Close(
+		simulator.Tx{
+			Ops: []simulator.Op{simulator.Invoke(contract, "f", simulator.U64(7)), simulator.Invoke(contract, "f")},
+		},
+	)
 	b.CatchUp(b.Listener())
 	l := b.Listener(onStream(func(s *listener.Stream) {
-		s.Contracts = []quarantine.Contract{{ID: contract, Calls: []quarantine.Declaration{{Function: "f", Version: 3, Args: []quarantine.Parameter{{Name: "n", Type: "u64"}}}}}}
+		s.Contracts = []quarantine.Contract{
+			{
+				ID: contract,
+				Calls: []quarantine.Declaration{
+					{Function: "f", Version: 3, Args: []quarantine.Parameter{{Name: "n", Type: "u64"}}},
+				},
+			},
+		}
 	}))
 	if done, err := l.Rebuild(t.Context(), "", "contract_calls", byTester, nil); done.Undeclared != 1 {
 		t.Errorf("got %+v, %v", done, err)
@@ -136,7 +171,13 @@ func TestABackfillRebuildsWhatDependsOnOrder(t *testing.T) {
 	b.WantRows(seenAmounts, "2 3")
 
 	seen.Reset = reset
-	if _, err := b.Listener(projecting(seen)).Backfill(t.Context(), backfill); err != nil || len(streamStatus(b, l).RebuildsDue) != 0 {
+	if _, err := b.Listener(
+		projecting(seen),
+	).Backfill(
+		t.Context(),
+		backfill,
+	); err != nil ||
+		len(streamStatus(b, l).RebuildsDue) != 0 {
 		t.Errorf("run again: %v, %+v", err, streamStatus(b, l))
 	}
 	b.WantRows(seenAmounts, "1 2 3")
@@ -159,7 +200,10 @@ func TestAPruneDuringABackfillUnderAnOrderedProjectionStopsIt(t *testing.T) {
 			t.Error(err)
 		}
 	}))
-	_, err = pruning.Backfill(t.Context(), listener.Backfill{Start: listener.AtLedger(2), End: listener.AtLedger(2), By: byTester})
+	_, err = pruning.Backfill(
+		t.Context(),
+		listener.Backfill{Start: listener.AtLedger(2), End: listener.AtLedger(2), By: byTester},
+	)
 	wantError[*listener.HaltError](t, err, "pruned")
 	b.WantRows(`select from tidemark.event_quarantine`)
 }

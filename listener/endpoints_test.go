@@ -82,7 +82,10 @@ func TestASlowFallbackIsNotLeftBeforeItHasPassedAHole(t *testing.T) {
 		}
 		fallback.ServeHTTP(w, r)
 	}))
-	_, err = b.RunTo(b.Listener(impatient, reading(b.HorizonURL, slow)), listener.RunOptions{End: listener.AtLedger(21)})
+	_, err = b.RunTo(
+		b.Listener(impatient, reading(b.HorizonURL, slow)),
+		listener.RunOptions{End: listener.AtLedger(21)},
+	)
 	b.Must(err)
 	b.WantExactlyOnce(testbed.Stream, between(b, 2, 21))
 }

@@ -41,7 +41,11 @@ func TestTheFeedIsInCommitOrderWithLateReplays(t *testing.T) {
 	for after := ""; len(read) < b.Chain.Count(); {
 		if len(read) == b.Chain.Count()-1 { // the reader waits, and the replay wakes it
 			time.AfterFunc(50*time.Millisecond, func() {
-				if _, err := l.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, Refetch: true, By: byTester}); err != nil && t.Context().Err() == nil {
+				if _, err := l.Replay(
+					t.Context(),
+					quarantine.Request{All: &quarantine.Filter{}, Refetch: true, By: byTester},
+				); err != nil &&
+					t.Context().Err() == nil {
 					t.Error(err)
 				}
 			})
@@ -99,7 +103,8 @@ func TestWebhooksAreSignedOrderedAndNeverSlowIngestion(t *testing.T) {
 		if id, again := ids[e.PagingToken]; again && id != r.Header.Get("Webhook-Id") {
 			t.Errorf("operation %s came under a second id", e.OperationID)
 		}
-		if ids[e.PagingToken] = r.Header.Get("Webhook-Id"); dead.Load() || deliveries.Add(1)%30 == 0 {
+		ids[e.PagingToken] = r.Header.Get("Webhook-Id")
+		if dead.Load() || deliveries.Add(1)%30 == 0 {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
@@ -129,7 +134,12 @@ func TestWebhooksAreSignedOrderedAndNeverSlowIngestion(t *testing.T) {
 
 func TestPruningKeepsWhatIsUnresolvedOrUndelivered(t *testing.T) {
 	b := newFixture(t, 0)
-	b.Chain.Close(pay(alice, bob, "1"), simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}}, pay(alice, bob, "2"), pay(alice, bob, "3"))
+	b.Chain.Close(
+		pay(alice, bob, "1"),
+		simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}},
+		pay(alice, bob, "2"),
+		pay(alice, bob, "3"),
+	)
 	l := b.Listener(hooked("http://127.0.0.1:1"))
 	b.CatchUp(l)
 	tokens := b.Rows(`select resume_token from tidemark.feed('default')`)
@@ -157,7 +167,14 @@ func TestPruningKeepsWhatIsUnresolvedOrUndelivered(t *testing.T) {
 	wantError[*listener.HaltError](t, err, "pruned")
 	_, err = l.Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.Now, By: byTester})
 	wantError[*listener.HaltError](t, err, "pruned")
-	if done, err := l.Verify(t.Context(), "", listener.Oldest, listener.Now, listener.Observer{}); done.Findings != 0 || err != nil {
+	if done, err := l.Verify(
+		t.Context(),
+		"",
+		listener.Oldest,
+		listener.Now,
+		listener.Observer{},
+	); done.Findings != 0 ||
+		err != nil {
 		t.Errorf("verify found %+v, %v", done, err)
 	}
 }
@@ -178,12 +195,18 @@ func TestAGapCanBeBackfilledBehindWhatIsPruned(t *testing.T) {
 	for _, accounts := range [][]string{{carol}, nil} {
 		_, err = l.Prune(t.Context(), "", 0, byTester, false) // the second must leave carol's payment
 		b.Must(err)
-		_, err = l.Backfill(t.Context(), listener.Backfill{Start: listener.AtLedger(3), End: listener.AtLedger(3), Accounts: accounts, By: byTester})
+		_, err = l.Backfill(
+			t.Context(),
+			listener.Backfill{Start: listener.AtLedger(3), End: listener.AtLedger(3), Accounts: accounts, By: byTester},
+		)
 		b.Must(err)
 	}
 	b.WantRows(`select amount::int from tidemark.transfers order by 1`, "1", "2", "3", "4")
 	b.WantRows(`select status from tidemark.horizon_events`, "applied", "applied")
-	_, err = l.Backfill(t.Context(), listener.Backfill{Start: listener.AtLedger(3), End: listener.AtLedger(3), By: byTester})
+	_, err = l.Backfill(
+		t.Context(),
+		listener.Backfill{Start: listener.AtLedger(3), End: listener.AtLedger(3), By: byTester},
+	)
 	wantError[*listener.HaltError](t, err, "pruned")
 }
 
@@ -202,14 +225,25 @@ func TestAPrunedPushedEventIsNeverAppliedAgain(t *testing.T) {
 	l := b.Listener(func(c *listener.Config) { c.Push = listener.Push{Enabled: true, Retention: time.Millisecond} })
 	push := func(amount int, want string) {
 		t.Helper()
-		receipts, err := l.Push(t.Context(), fmt.Appendf(nil, `{"contractId":"c","eventId":"e","sequence":1,"timestamp":1,"type":"t","payload":{"amount":%d}}`, amount))
-		if b.Must(err); string(receipts[0].Status) != want {
+		receipts, err := l.Push(
+			t.Context(),
+			fmt.Appendf(
+				nil,
+				`{"contractId":"c","eventId":"e","sequence":1,"timestamp":1,"type":"t","payload":{"amount":%d}}`,
+				amount,
+			),
+		)
+		b.Must(err)
+		if string(receipts[0].Status) != want {
 			t.Errorf("got %+v, want %s", receipts[0], want)
 		}
 	}
 	push(1, "applied")
 	b.Start(l, listener.RunOptions{})
-	b.Await("the retention policy", func() bool { return b.Count(`tidemark.horizon_events where stream_name = 'pushed'`) == 0 })
+	b.Await(
+		"the retention policy",
+		func() bool { return b.Count(`tidemark.horizon_events where stream_name = 'pushed'`) == 0 },
+	)
 	push(1, "duplicate")
 	push(2, "rejected")
 }

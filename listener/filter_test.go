@@ -20,7 +20,12 @@ var watching = filtering(listener.Filter{WatchedAccounts: true})
 func TestFiltersKeepWhatMatchesAndWhatCannotBeRead(t *testing.T) {
 	usd, vault, token := simulator.Asset("USD", carol), simulator.Contract("vault"), simulator.Contract("token")
 	moving := func(from, to string) simulator.Op {
-		return simulator.Invoke(token, "transfer").Moving(simulator.BalanceChange{Type: "transfer", From: from, To: to, Asset: usd, Amount: "1"})
+		return simulator.Invoke(
+			token,
+			"transfer",
+		).Moving(
+			simulator.BalanceChange{Type: "transfer", From: from, To: to, Asset: usd, Amount: "1"},
+		)
 	}
 	ops := []simulator.Op{
 		1:  simulator.Payment(bob, simulator.Native, "1"),
@@ -54,8 +59,13 @@ func TestFiltersKeepWhatMatchesAndWhatCannotBeRead(t *testing.T) {
 			_, err := l.Watch(t.Context(), "", strings.Fields(strings.ToLower(c.watched)), byTester)
 			b.Must(err)
 			b.CatchUp(l)
-			b.WantRows(`select status, string_agg((paging_token & 4095)::text, ' ' order by paging_token), min(payload->'transaction'->>'memo')
-				from tidemark.horizon_events group by 1 order by 1`, "applied|"+c.want+"|kept", "quarantined|10 11|kept")
+			b.WantRows(
+				`select status, string_agg((paging_token & 4095)::text, ' ' order by paging_token),
+					min(payload->'transaction'->>'memo')
+				from tidemark.horizon_events group by 1 order by 1`,
+				"applied|"+c.want+"|kept",
+				"quarantined|10 11|kept",
+			)
 			b.WantRows(`select paging_token & 4095 from tidemark.horizon_cursors`, "11")
 		})
 	}
@@ -100,7 +110,11 @@ func TestAnAccountCommittedBeforeALedgerClosesIsNeverMissed(t *testing.T) {
 	b.AwaitTip(testbed.Stream)
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 
-	if _, err := b.Pool.Exec(t.Context(), `insert into tidemark.watched_accounts values ('default', lower($1))`, alice); err == nil {
+	if _, err := b.Pool.Exec(
+		t.Context(),
+		`insert into tidemark.watched_accounts values ('default', lower($1))`,
+		alice,
+	); err == nil {
 		t.Error("an address that could never match was taken")
 	}
 }
@@ -120,7 +134,16 @@ func TestAReplayAfterWideningPointsToBackfill(t *testing.T) {
 	cursor := b.Rows(`select paging_token from tidemark.horizon_cursors`)
 	for _, dryRun := range []bool{true, false} {
 		b.WantRows(`select amount::int from tidemark.transfers`, "1")
-		done, err := l.Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.Now, Accounts: []string{carol}, By: byTester, DryRun: dryRun})
+		done, err := l.Backfill(
+			t.Context(),
+			listener.Backfill{
+				Start:    listener.Oldest,
+				End:      listener.Now,
+				Accounts: []string{carol},
+				By:       byTester,
+				DryRun:   dryRun,
+			},
+		)
 		if done.Applied != 1 {
 			t.Errorf("got %+v, %v", done, err)
 		}
@@ -136,7 +159,10 @@ func TestAnAccountsOwnFeedIsFollowedFromBeforeItExists(t *testing.T) {
 	stop := b.Start(l, listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
 
-	many := simulator.Tx{Memo: simulator.IDMemo(7), Ops: slices.Repeat([]simulator.Op{simulator.Payment(carol, simulator.Native, "1")}, 90)}
+	many := simulator.Tx{
+		Memo: simulator.IDMemo(7),
+		Ops:  slices.Repeat([]simulator.Op{simulator.Payment(carol, simulator.Native, "1")}, 90),
+	}
 	var hers []simulator.Operation
 	for range 2 {
 		hers = append(hers, b.Chain.Close(many, many, many).Operations...)

@@ -22,8 +22,8 @@ func wantFound(
 	found, err := l.Find(b.Context(), query)
 	b.Must(err)
 	var got []ledger.Outcome
-	for _, fate := range found.Operations {
-		got = append(got, fate.Status)
+	for _, op := range found.Operations {
+		got = append(got, op.Status)
 	}
 	if !slices.Equal(got, want) || found.Complete != complete || complete != (len(found.Notes) == 0) {
 		b.Fatalf("%s: got %v, complete %t, notes %q; want %v, complete %t",
@@ -54,9 +54,9 @@ func TestFindFindsWhatHorizonAndTheLedgerHavePruned(t *testing.T) {
 
 	_, err := l.Prune(t.Context(), "", time.Nanosecond, byTester, false)
 	b.Must(err)
-	fate := wantFound(b, l, paid.TransactionHash, true, ledger.Applied).Operations[0]
-	if fate.Memo != "rent" || len(fate.Transfers) != 1 || fate.Transfers[0].Amount != "2.0000000" {
-		t.Errorf("got %+v", fate)
+	op := wantFound(b, l, paid.TransactionHash, true, ledger.Applied).Operations[0]
+	if op.Memo != "rent" || len(op.Transfers) != 1 || op.Transfers[0].Amount != "2.0000000" {
+		t.Errorf("got %+v", op)
 	}
 	wantFound(b, l, fmt.Sprint(paid.ID), true, ledger.Applied)
 	wantFound(b, l, carol, false, ledger.Applied)

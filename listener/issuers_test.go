@@ -19,7 +19,10 @@ var (
 // moving is a contract call by alice with one balance change of USD.
 func moving(kind, from, to, amount string) simulator.Tx {
 	change := simulator.BalanceChange{Type: kind, From: from, To: to, Asset: usd, Amount: amount}
-	return simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Invoke(simulator.Contract("usd"), kind).Moving(change)}}
+	return simulator.Tx{
+		Source: alice,
+		Ops:    []simulator.Op{simulator.Invoke(simulator.Contract("usd"), kind).Moving(change)},
+	}
 }
 
 // watchingOnly returns a listener whose stream keeps only what involves these accounts.
@@ -56,7 +59,10 @@ func TestIssuersOperationsFromBeforeTheUpgradeAreNotStale(t *testing.T) {
 	if done, err := l.Verify(t.Context(), "", listener.Oldest, listener.Now, listener.Observer{}); done.Findings != 2 {
 		t.Errorf("verify found %+v, %v", done, err)
 	}
-	_, err := l.Backfill(t.Context(), listener.Backfill{Start: listener.Oldest, End: listener.Now, Accounts: []string{issuer}, By: byTester})
+	_, err := l.Backfill(
+		t.Context(),
+		listener.Backfill{Start: listener.Oldest, End: listener.Now, Accounts: []string{issuer}, By: byTester},
+	)
 	b.Must(err)
 	b.WantRows(`select amount::int from tidemark.transfers order by 1`, "1", "2", "3", "4")
 }
@@ -72,8 +78,14 @@ func TestHorizonsThatSpellAnIssuersTransferOtherwiseAgree(t *testing.T) {
 		{"mint", "to", "3"}, {"mint", "to", "5"}, // another sender, and another amount
 	} {
 		b.Horizon.Tamper(operations[i].ID, "asset_balance_changes", fmt.Sprintf(
-			`[{"asset_type":"credit_alphanum4","asset_code":"USD","asset_issuer":%q,"type":%q,%q:%q,"amount":"%s.0000000"}]`,
-			issuer, change.kind, change.side, bob, change.amount))
+			`[{"asset_type":"credit_alphanum4","asset_code":"USD","asset_issuer":%q,`+
+				`"type":%q,%q:%q,"amount":"%s.0000000"}]`,
+			issuer,
+			change.kind,
+			change.side,
+			bob,
+			change.amount,
+		))
 	}
 	if tally, err := b.RunTo(l, replayAll); tally != (ledger.Tally{Duplicate: 2, Conflict: 2}) {
 		t.Errorf("a replay gave %+v, %v", tally, err)
@@ -90,7 +102,16 @@ func TestATransferSaysWhatItsSenderSpent(t *testing.T) {
 		simulator.PathPaymentStrictSend(bob, simulator.Native, "0.0030616", usd, "0.0000001"),
 		simulator.PathPaymentStrictReceive(bob, usd, "5", simulator.Native, "20"),
 		simulator.Payment(bob, usd, "7"),
-		simulator.PathPaymentStrictReceive(bob, usd, "8", simulator.Native, "9").With("source_amount", ""), // as in old records
+		simulator.PathPaymentStrictReceive(
+			bob,
+			usd,
+			"8",
+			simulator.Native,
+			"9",
+		).With(
+			"source_amount",
+			"",
+		), // as in old records
 	}})
 	b.CatchUp(b.Listener(projecting(projection.SQL("spent", projection.AnyOrder,
 		`insert into spent select paging_token, sent_asset, sent_amount from new_transfers`, ""))))
@@ -103,7 +124,8 @@ func TestATransferSaysWhatItsSenderSpent(t *testing.T) {
 // asReleased takes from the rows of transfers what schema version 1 did not write.
 func asReleased(b *testbed.Fixture) {
 	b.Exec(`update tidemark.transfers set paging_token = null, sent_asset = null, sent_amount = null,
-			from_account = case when kind <> 'mint' then from_account end, to_account = case when kind <> 'burn' then to_account end;
+			from_account = case when kind <> 'mint' then from_account end,
+			to_account = case when kind <> 'burn' then to_account end;
 		update tidemark.horizon_cursors set repair_after = ''`)
 }
 

@@ -47,9 +47,13 @@ func TestLeasesWriteOneRowABeatWhateverTheStreams(t *testing.T) {
 	b := newFixture(t, 1)
 	l := b.Listener(streams(12, func(*listener.Stream) {}))
 	b.Start(l, listener.RunOptions{})
-	b.Await("every stream", func() bool { return l.Ready(t.Context()) == nil && b.Count("tidemark.stream_leaders") == 12 })
+	b.Await(
+		"every stream",
+		func() bool { return l.Ready(t.Context()) == nil && b.Count("tidemark.stream_leaders") == 12 },
+	)
 
-	const leases, beat = `select xmin, * from tidemark.stream_leaders order by 2`, `select xmin from tidemark.heartbeats`
+	const leases = `select xmin, * from tidemark.stream_leaders order by 2`
+	const beat = `select xmin from tidemark.heartbeats`
 	before := b.Rows(leases)
 	for range 2 {
 		last := b.Rows(beat)
@@ -105,9 +109,11 @@ func TestStagingTablesNeitherGoStaleNorBlockAMigration(t *testing.T) {
 		c.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, `
 				create temp table new_event_keys (stream_name text, operation_id text) on commit delete rows;
-				create temp table new_transfers on commit delete rows as select operation_id, amount from tidemark.transfers;
+				create temp table new_transfers on commit delete rows as
+				select operation_id, amount from tidemark.transfers;
 				create temp table new_contract_calls (like tidemark.contract_calls) on commit delete rows;
-				create temp view new_events as select e.* from new_event_keys join tidemark.horizon_events e using (operation_id)`)
+				create temp view new_events as
+				select e.* from new_event_keys join tidemark.horizon_events e using (operation_id)`)
 			return err
 		}
 	})
@@ -129,11 +135,15 @@ func TestNewTablesHaveTheColumnsOfTheirTables(t *testing.T) {
 	b := newFixture(t, 0)
 	b.Chain.Close(pay(alice, bob, "1"))
 	b.CatchUp(b.Listener(projecting(projection.SQL("p", projection.AnyOrder, `
-		create table if not exists staged as select attrelid::regclass::text as name, attnum, attname, atttypid, atttypmod, attcollation
-		from pg_attribute where attrelid in ('new_transfers'::regclass, 'new_contract_calls'::regclass) and attnum > 0`, ""))))
+		create table if not exists staged as
+		select attrelid::regclass::text as name, attnum, attname, atttypid, atttypmod, attcollation
+		from pg_attribute
+		where attrelid in ('new_transfers'::regclass, 'new_contract_calls'::regclass) and attnum > 0`, ""))))
 	b.WantRows(`select * from staged order by 1, 2`, b.Rows(`
-		select 'new_' || relname, attnum, attname, atttypid, atttypmod, attcollation from pg_attribute join pg_class c on c.oid = attrelid
-		where c.oid in ('tidemark.transfers'::regclass, 'tidemark.contract_calls'::regclass) and attnum > 0 order by 1, 2`)...)
+		select 'new_' || relname, attnum, attname, atttypid, atttypmod, attcollation
+		from pg_attribute join pg_class c on c.oid = attrelid
+		where c.oid in ('tidemark.transfers'::regclass, 'tidemark.contract_calls'::regclass)
+		and attnum > 0 order by 1, 2`)...)
 }
 
 func TestResolvingABlockerLeavesWhatStaysHeldAlone(t *testing.T) {
@@ -147,15 +157,24 @@ func TestResolvingABlockerLeavesWhatStaysHeldAlone(t *testing.T) {
 			}
 			l := b.Listener(projecting(copying(b, order, "")), func(c *listener.Config) { c.Quarantine.Capacity = 10 })
 			b.CatchUp(l)
-			const held = `select md5(string_agg(xmin::text, '' order by id)) from tidemark.event_quarantine where paging_token > 3::bigint << 32`
+			const held = `select md5(string_agg(xmin::text, '' order by id)) from tidemark.event_quarantine
+				where paging_token > 3::bigint << 32`
 			before := b.Rows(held)
 
 			for blocker := int64(1); blocker <= 3; blocker++ {
 				b.WantRows(held, before...)
 				listing, err := l.Quarantine(t.Context(), quarantine.Filter{Reason: quarantine.Held}, 0, 1)
 				holds := streamStatus(b, l).Holds
-				if b.Must(err); len(holds) != 1 || holds[0].BlockedBy != blocker || holds[0].Held < 400 || listing.Entries[0].BlockedBy != blocker {
-					t.Errorf("with entry %d first, the holds are %+v and a held entry is %+v", blocker, holds, listing.Entries[0])
+				if b.Must(
+					err,
+				); len(holds) != 1 || holds[0].BlockedBy != blocker || holds[0].Held < 400 ||
+					listing.Entries[0].BlockedBy != blocker {
+					t.Errorf(
+						"with entry %d first, the holds are %+v and a held entry is %+v",
+						blocker,
+						holds,
+						listing.Entries[0],
+					)
 				}
 				b.WantRows(fmt.Sprint(`select state from tidemark.event_quarantine where id = `, blocker), "pending")
 				if blocker == 3 {
@@ -174,8 +193,12 @@ func TestAPageOfLargeEventsReadsNoMoreThanItGives(t *testing.T) {
 	const events, size = 40, 1_000_000
 	l := b.Listener(func(c *listener.Config) { c.Push.Enabled = true })
 	for n := range events {
-		_, err := l.Push(t.Context(), fmt.Appendf(nil,
-			`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","payload":{"text":%q}}`, n, strings.Repeat("-", size)))
+		_, err := l.Push(t.Context(), fmt.Appendf(
+			nil,
+			`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","payload":{"text":%q}}`,
+			n,
+			strings.Repeat("-", size),
+		))
 		b.Must(err)
 	}
 	proxy, proxied := throughProxy(b)
@@ -188,7 +211,14 @@ func TestAPageOfLargeEventsReadsNoMoreThanItGives(t *testing.T) {
 		return wire.Pass
 	})
 	want := store.PageBytes/size + 1
-	if page, err := l.Feed(t.Context(), listener.PushedStream, "", events, 0); len(page) != want || rows.Load() != int64(want) {
+	if page, err := l.Feed(
+		t.Context(),
+		listener.PushedStream,
+		"",
+		events,
+		0,
+	); len(page) != want ||
+		rows.Load() != int64(want) {
 		t.Errorf("the feed gave %d events of %d rows, want %d: %v", len(page), rows.Load(), want, err)
 	}
 	rows.Store(0)
@@ -201,7 +231,9 @@ func TestASchemaMayBeNamedByAUUID(t *testing.T) {
 	b := newFixture(t, 5)
 	const schema = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
 	b.Chain.Close(pay(alice, bob, "1"), simulator.Tx{Ops: []simulator.Op{simulator.Unknown(27)}})
-	b.CatchUp(b.Listener(projecting(copying(b, projection.AnyOrder, "")), func(c *listener.Config) { c.Schema = schema }))
+	b.CatchUp(
+		b.Listener(projecting(copying(b, projection.AnyOrder, "")), func(c *listener.Config) { c.Schema = schema }),
+	)
 	b.WantRows(`select count(*) from "`+schema+`".transfers`, fmt.Sprint(b.Count("seen")))
 	b.WantRows(`select count(*) from "`+schema+`".event_quarantine`, "1")
 }
@@ -231,7 +263,11 @@ func TestAHotStandbyGivesTheStatus(t *testing.T) {
 	b.CatchUp(l)
 	server.Demote()
 	b.Pool.Reset()
-	if s := streamStatus(b, l); s.State != listener.Unknown || s.Applied != int64(b.Chain.Count()) || s.Ledger != b.Chain.Latest() {
+	if s := streamStatus(
+		b,
+		l,
+	); s.State != listener.Unknown || s.Applied != int64(b.Chain.Count()) ||
+		s.Ledger != b.Chain.Latest() {
 		t.Errorf("got %+v", s)
 	}
 

@@ -19,7 +19,12 @@ import (
 // copying returns a projection that notes each transfer's amount in the table seen.
 func copying(b *testbed.Fixture, order projection.Order, constraint string) projection.Projection {
 	b.Exec(`create table if not exists seen (n serial, amount numeric ` + constraint + `)`)
-	return projection.SQL("seen", order, `insert into seen (amount) select amount from new_transfers order by operation_id::bigint`, `delete from seen`)
+	return projection.SQL(
+		"seen",
+		order,
+		`insert into seen (amount) select amount from new_transfers order by operation_id::bigint`,
+		`delete from seen`,
+	)
 }
 
 const seenAmounts = `select string_agg(amount::int::text, ' ' order by n) from seen`
@@ -28,9 +33,11 @@ func TestSQLSeesTheBatchWithTheBuiltInsOff(t *testing.T) {
 	b := newFixture(t, 60)
 	b.Exec(`create table totals (events int, payloads int, transfers int, calls int)`)
 	counting := projection.SQL("totals", projection.AnyOrder, `
-		with e as (select count(*), count(payload->>'id') as payloads from new_events where status = 'applied' and feed_position > 0)
+		with e as (select count(*), count(payload->>'id') as payloads
+		from new_events where status = 'applied' and feed_position > 0)
 		insert into totals select count, payloads, 0, 0 from e;
-		insert into totals values (0, 0, (select count(*) from new_transfers), (select count(args) from new_contract_calls)); -- two statements`, "")
+		insert into totals values (0, 0, (select count(*) from new_transfers),
+		(select count(args) from new_contract_calls)); -- two statements`, "")
 	l := b.Listener(onStream(func(s *listener.Stream) { s.Projections = []projection.Projection{counting} }))
 	b.CatchUp(l)
 	b.Chain.Grow(60)
@@ -38,11 +45,15 @@ func TestSQLSeesTheBatchWithTheBuiltInsOff(t *testing.T) {
 
 	var transfers, calls int
 	for _, op := range b.Chain.Operations() {
-		if transfers += len(op.Legs); op.Call != nil {
+		transfers += len(op.Legs)
+		if op.Call != nil {
 			calls++
 		}
 	}
-	b.WantRows(`select sum(events), sum(payloads), sum(transfers), sum(calls) from totals`, fmt.Sprintf("%d|%[1]d|%d|%d", b.Chain.Count(), transfers, calls))
+	b.WantRows(
+		`select sum(events), sum(payloads), sum(transfers), sum(calls) from totals`,
+		fmt.Sprintf("%d|%[1]d|%d|%d", b.Chain.Count(), transfers, calls),
+	)
 	b.WantRows(`select from tidemark.transfers`)
 }
 
@@ -55,7 +66,10 @@ func TestSQLIsCheckedAtTheStart(t *testing.T) {
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			b := newFixture(t, 3)
-			_, err := b.RunTo(b.Listener(projecting(projection.SQL("p", projection.AnyOrder, c.apply, c.reset))), listener.RunOptions{})
+			_, err := b.RunTo(
+				b.Listener(projecting(projection.SQL("p", projection.AnyOrder, c.apply, c.reset))),
+				listener.RunOptions{},
+			)
 			wantError[*listener.UsageError](t, err, `projection "p"`, c.want)
 			b.WantRows(`select from tidemark.horizon_cursors`)
 		})
@@ -84,7 +98,8 @@ func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
 			return copying(b, projection.AnyOrder, "check (amount <> 777)")
 		},
 		"deferred constraint": func(b *testbed.Fixture) projection.Projection {
-			b.Exec(`create table allowed (amount numeric primary key); insert into allowed select n from generate_series(0, 2000) n where n <> 777`)
+			b.Exec(`create table allowed (amount numeric primary key);
+				insert into allowed select n from generate_series(0, 2000) n where n <> 777`)
 			return copying(b, projection.AnyOrder, "references allowed deferrable initially deferred")
 		},
 		"too lucky":   inGo(func(context.Context, pgx.Tx) error { return projection.Reject("too %s", "lucky") }),
@@ -104,12 +119,22 @@ func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
 				return apply(ctx, tx, batch)
 			}
 
-			if tally := b.CatchUp(b.Listener(projecting(p))); tally != (ledger.Tally{Applied: 1499, Quarantined: 1}) || tries > 35 {
+			if tally := b.CatchUp(
+				b.Listener(projecting(p)),
+			); tally != (ledger.Tally{Applied: 1499, Quarantined: 1}) ||
+				tries > 35 {
 				t.Errorf("got %+v after %d tries", tally, tries)
 			}
-			b.WantRows(`select reason, detail like '%`+detail+`%', detail ~ 'insert into|goroutine' from tidemark.event_quarantine`, "PROJECTION_FAILED|t|f")
-			b.WantRows(`select (select count(*) from seen), (select count(*) from tidemark.transfers), (select max(feed_position) from tidemark.horizon_events)`,
-				"1499|1499|1499")
+			b.WantRows(
+				`select reason, detail like '%`+detail+`%', detail ~ 'insert into|goroutine'
+					from tidemark.event_quarantine`,
+				"PROJECTION_FAILED|t|f",
+			)
+			b.WantRows(
+				`select (select count(*) from seen), (select count(*) from tidemark.transfers),
+					(select max(feed_position) from tidemark.horizon_events)`,
+				"1499|1499|1499",
+			)
 		})
 	}
 }
@@ -117,7 +142,8 @@ func TestAFailingEventIsQuarantinedAloneInAFewTries(t *testing.T) {
 func TestOtherFailuresRetryTheBatchAndShowAsUnready(t *testing.T) {
 	for problem, breaking := range map[string]string{
 		"does not exist": `alter table seen rename to hidden`,
-		"time limit":     `alter table seen rename to hidden; create view seen as select * from hidden; create rule slow as on insert to seen do instead select pg_sleep(60)`,
+		"time limit": `alter table seen rename to hidden; create view seen as select * from hidden;
+			create rule slow as on insert to seen do instead select pg_sleep(60)`,
 	} {
 		t.Run(problem, func(t *testing.T) {
 			b := newFixture(t, 1)
@@ -149,7 +175,11 @@ func TestAGoProjectionCannotEndTheTransaction(t *testing.T) {
 
 func TestALongRunOfFailuresIsUnready(t *testing.T) {
 	b := newFixture(t, 30)
-	l := b.Listener(projecting(projection.SQL("p", projection.AnyOrder, `select 1 / (paging_token - paging_token) from new_events`, "")))
+	l := b.Listener(
+		projecting(
+			projection.SQL("p", projection.AnyOrder, `select 1 / (paging_token - paging_token) from new_events`, ""),
+		),
+	)
 	b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Stalled, "failed in a projection")
 }
@@ -168,14 +198,20 @@ func TestHoldsKeepTheOrderOfEachKey(t *testing.T) {
 			b.Chain.Close(pay(alice, bob, "5"), pay(carol, alice, "6"), pay(alice, bob, "7"))
 			b.CatchUp(l)
 			b.WantRows(seenAmounts, c.early)
-			b.WantRows(`select count(*) from tidemark.transfers`, fmt.Sprint(b.Count("seen"))) // the held enter no projection
+			b.WantRows(
+				`select count(*) from tidemark.transfers`,
+				fmt.Sprint(b.Count("seen")),
+			) // the held enter no projection
 
 			head := func() quarantine.Hold {
 				holds := streamStatus(b, l).Holds
 				if len(holds) != 1 {
 					t.Fatalf("holds: %+v", holds)
 				}
-				b.WantRows(fmt.Sprint(`select reason, state from tidemark.event_quarantine where id = `, holds[0].BlockedBy), "PROJECTION_FAILED|pending")
+				b.WantRows(
+					fmt.Sprint(`select reason, state from tidemark.event_quarantine where id = `, holds[0].BlockedBy),
+					"PROJECTION_FAILED|pending",
+				)
 				return holds[0]
 			}
 			resolve := func(act func(context.Context, quarantine.Request) (quarantine.Summary, error)) {
@@ -201,7 +237,10 @@ func TestTheLeaderReleasesWhatADiscardFromAShellLeft(t *testing.T) {
 	b.Chain.Close(pay(alice, bob, "2"), pay(alice, bob, "3"))
 	b.Start(b.Listener(projecting(copying(b, projection.PerKey, "check (amount <> 2)"))), listener.RunOptions{})
 	b.AwaitTip(testbed.Stream)
-	_, err := b.Listener().Discard(t.Context(), quarantine.Request{All: &quarantine.Filter{Reason: quarantine.ProjectionFailed}, By: byTester})
+	_, err := b.Listener().Discard(
+		t.Context(),
+		quarantine.Request{All: &quarantine.Filter{Reason: quarantine.ProjectionFailed}, By: byTester},
+	)
 	b.Must(err)
 	b.Await("the release", func() bool { return b.Count("seen") == 1 })
 }
@@ -236,7 +275,10 @@ func TestAFailingPushIsUnreadyForAWhile(t *testing.T) {
 	b.Exec(`drop table seen`)
 	pushed := make(chan error)
 	go func() {
-		_, err := l.Push(t.Context(), []byte(`{"contractId":"c","eventId":"e","sequence":1,"timestamp":1,"type":"t","payload":{}}`))
+		_, err := l.Push(
+			t.Context(),
+			[]byte(`{"contractId":"c","eventId":"e","sequence":1,"timestamp":1,"type":"t","payload":{}}`),
+		)
 		pushed <- err
 	}()
 	b.Await("unreadiness", func() bool { return l.Ready(t.Context()) != nil })
@@ -252,19 +294,32 @@ func TestLargeEventsAreReadInShortPages(t *testing.T) {
 	largest := 0
 	knowing := func(version int64) *listener.Listener {
 		return b.Listener(func(c *listener.Config) {
-			c.Push = listener.Push{Enabled: true, KnownVersions: []int64{version}, Projections: []projection.Projection{{
-				Name: "p", Order: projection.AnyOrder, Reset: func(context.Context, pgx.Tx, projection.Batch) error { return nil },
-				Apply: func(_ context.Context, _ pgx.Tx, batch projection.Batch) error {
-					largest = max(largest, len(batch.Events))
-					return nil
+			c.Push = listener.Push{
+				Enabled:       true,
+				KnownVersions: []int64{version},
+				Projections: []projection.Projection{
+					{
+						Name:  "p",
+						Order: projection.AnyOrder,
+						Reset: func(context.Context, pgx.Tx, projection.Batch) error { return nil },
+						Apply: func(_ context.Context, _ pgx.Tx, batch projection.Batch) error {
+							largest = max(largest, len(batch.Events))
+							return nil
+						},
+					},
 				},
-			}}}
+			}
 		})
 	}
 	old, updated := knowing(1), knowing(2)
 	for n := range events {
-		_, err := old.Push(t.Context(), fmt.Appendf(nil,
-			`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","schemaVersion":2,"payload":{"text":"%01000000d"}}`, n, 0))
+		_, err := old.Push(t.Context(), fmt.Appendf(
+			nil,
+			`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,`+
+				`"type":"t","schemaVersion":2,"payload":{"text":"%01000000d"}}`,
+			n,
+			0,
+		))
 		b.Must(err)
 	}
 	replayed, err := updated.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, By: byTester})

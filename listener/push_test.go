@@ -21,7 +21,12 @@ func takingPushes(p listener.Push) func(*listener.Config) {
 
 // envelopeOf returns an event with a sequence and members that include its payload.
 func envelopeOf(sequence int, members string) []byte {
-	return fmt.Appendf(nil, `{"contractId":"c","eventId":"e","sequence":%d,"timestamp":0,"type":"t",%s}`, sequence, members)
+	return fmt.Appendf(
+		nil,
+		`{"contractId":"c","eventId":"e","sequence":%d,"timestamp":0,"type":"t",%s}`,
+		sequence,
+		members,
+	)
 }
 
 func wantPushed(b *testbed.Fixture, l *listener.Listener, want ledger.Outcome, event []byte) {
@@ -34,7 +39,10 @@ func wantPushed(b *testbed.Fixture, l *listener.Listener, want ledger.Outcome, e
 func TestConcurrentSendersHaveEachEventAppliedOnce(t *testing.T) {
 	const senders, events = 8, 25
 	b := newFixture(t, 0)
-	replicas := []*listener.Listener{b.Listener(takingPushes(listener.Push{})), b.Listener(takingPushes(listener.Push{}))}
+	replicas := []*listener.Listener{
+		b.Listener(takingPushes(listener.Push{})),
+		b.Listener(takingPushes(listener.Push{})),
+	}
 	applied := make(chan string, senders*events)
 	var sending sync.WaitGroup
 	for sender := range senders {
@@ -60,7 +68,12 @@ func TestPushesNeverMoveAHorizonCursorAndAreNeverStale(t *testing.T) {
 	b := newFixture(t, 5)
 	l := redeployed(b, takingPushes(listener.Push{}))
 	wantPushed(b, l, ledger.Applied, envelopeOf(1<<62, `"payload":{}`))
-	wantPushed(b, l, ledger.Applied, envelopeOf(0, `"payload":{},"network":"testnet"`)) // which the stream learnt from Horizon
+	wantPushed(
+		b,
+		l,
+		ledger.Applied,
+		envelopeOf(0, `"payload":{},"network":"testnet"`),
+	) // which the stream learnt from Horizon
 	wantPushed(b, l, ledger.Rejected, envelopeOf(1, `"payload":{},"network":"public"`))
 	b.Chain.Grow(5)
 	b.CatchUp(l)
@@ -70,9 +83,21 @@ func TestPushesNeverMoveAHorizonCursorAndAreNeverStale(t *testing.T) {
 func TestAQuarantinedPushReachesAProjectionOnlyByReplayAndRedacted(t *testing.T) {
 	b := newFixture(t, 0)
 	b.Exec(`create table copies (payload text)`)
-	copies := []projection.Projection{projection.SQL("copies", projection.AnyOrder, `insert into copies select payload->>'payload' from new_events`, "")}
+	copies := []projection.Projection{
+		projection.SQL(
+			"copies",
+			projection.AnyOrder,
+			`insert into copies select payload->>'payload' from new_events`,
+			"",
+		),
+	}
 	const members = `"schemaVersion":2,"payload":{"cookie":"c"}`
-	wantPushed(b, b.Listener(takingPushes(listener.Push{Projections: copies})), ledger.Quarantined, envelopeOf(1, members))
+	wantPushed(
+		b,
+		b.Listener(takingPushes(listener.Push{Projections: copies})),
+		ledger.Quarantined,
+		envelopeOf(1, members),
+	)
 	b.WantRows(`table copies`)
 
 	l := b.Listener(takingPushes(listener.Push{Projections: copies, KnownVersions: []int64{1, 2}}))
@@ -83,7 +108,11 @@ func TestAQuarantinedPushReachesAProjectionOnlyByReplayAndRedacted(t *testing.T)
 
 func TestALongerListOfSecretNamesMakesNoConflict(t *testing.T) {
 	b := newFixture(t, 0)
-	shorter, longer := b.Listener(takingPushes(listener.Push{})), b.Listener(takingPushes(listener.Push{Redact: []string{"tax_id"}}))
+	shorter, longer := b.Listener(
+		takingPushes(listener.Push{}),
+	), b.Listener(
+		takingPushes(listener.Push{Redact: []string{"tax_id"}}),
+	)
 	const members = `"payload":{"people":[{"taxId":{"number":7,"pwd":"p"}}],"amount":%d}`
 	for sequence, order := range [][2]*listener.Listener{{shorter, longer}, {longer, shorter}} {
 		wantPushed(b, order[0], ledger.Applied, envelopeOf(sequence, fmt.Sprintf(members, 1)))
@@ -110,6 +139,11 @@ func TestAFloodOfInvalidPushesIsBoundedAndPushesOutNothingElse(t *testing.T) {
 		b.Must(err)
 	}
 	wantPushed(b, l, ledger.Rejected, envelopeOf(1, fmt.Sprintf(`"payload":"%*s"`, store.MaxPushedRejectedPayload, "")))
-	b.WantRows(`select stream_name, code, count(*), max(length(payload::text)) < 2000 from tidemark.event_rejections group by 1, 2 order by 1, 2`,
-		"default|INVALID_EVENT|1|t", "pushed|EVENT_ID_CONFLICT|1|t", fmt.Sprint("pushed|INVALID_EVENT|", store.MaxPushedRejections, "|t"))
+	b.WantRows(
+		`select stream_name, code, count(*), max(length(payload::text)) < 2000
+			from tidemark.event_rejections group by 1, 2 order by 1, 2`,
+		"default|INVALID_EVENT|1|t",
+		"pushed|EVENT_ID_CONFLICT|1|t",
+		fmt.Sprint("pushed|INVALID_EVENT|", store.MaxPushedRejections, "|t"),
+	)
 }

@@ -16,7 +16,9 @@ import (
 
 // closeNewerPayments closes a ledger with so many payments of schema version 2.
 func closeNewerPayments(b *testbed.Fixture, n int) {
-	closeEach(b, slices.Repeat([]simulator.Op{simulator.Payment(bob, simulator.Native, "1").With("schemaVersion", "2")}, n)...)
+	closeEach(
+		b,
+		slices.Repeat([]simulator.Op{simulator.Payment(bob, simulator.Native, "1").With("schemaVersion", "2")}, n)...)
 }
 
 func limitingQuarantine(limits quarantine.Limits) func(*listener.Config) {
@@ -41,10 +43,17 @@ func TestEvictionThenAFullReplayMissesNothing(t *testing.T) {
 	}
 	listing, err := l.Quarantine(t.Context(), quarantine.Filter{}, 0, 100)
 	b.Must(err)
-	if ids := worklist.IDs(listing.Entries); !slices.Equal(ids, []int64{8, 9, 10}) || listing.Counts[quarantine.Evicted] != 7 {
+	if ids := worklist.IDs(
+		listing.Entries,
+	); !slices.Equal(ids, []int64{8, 9, 10}) ||
+		listing.Counts[quarantine.Evicted] != 7 {
 		t.Errorf("the work list is %v, with the counts %v", ids, listing.Counts)
 	}
-	b.WantRows(`select detail->>'evicted' from tidemark.audit_log where action = 'quarantine.evict' order by id`, "2", "5")
+	b.WantRows(
+		`select detail->>'evicted' from tidemark.audit_log where action = 'quarantine.evict' order by id`,
+		"2",
+		"5",
+	)
 
 	wantResolutions(t, replayEverything(b, l), "map[re-quarantined:10]")
 	b.WantRows(entriesByState, "evicted|7", "pending|3", "superseded|10")
@@ -54,8 +63,14 @@ func TestEvictionThenAFullReplayMissesNothing(t *testing.T) {
 	wantResolutions(t, replayEverything(b, redeployed(b, knowingVersions(1, 2))), "map[applied:10]")
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 	b.WantRows(cursor, before...)
-	b.WantRows(`select state, entries from tidemark.quarantine_counts where entries <> 0 order by 1`, "replayed|10", "superseded|10")
-	b.WantRows(`select paging_token from tidemark.horizon_events order by feed_position`, b.Rows(`select paging_token from tidemark.horizon_events order by 1`)...)
+	b.WantRows(
+		`select state, entries from tidemark.quarantine_counts where entries <> 0 order by 1`,
+		"replayed|10",
+		"superseded|10",
+	)
+	b.WantRows(
+		`select paging_token from tidemark.horizon_events order by feed_position`,
+		b.Rows(`select paging_token from tidemark.horizon_events order by 1`)...)
 }
 
 func TestABulkReplayGoesThroughSeveralBatchesAndHeedsItsFilter(t *testing.T) {
@@ -71,7 +86,10 @@ func TestABulkReplayGoesThroughSeveralBatchesAndHeedsItsFilter(t *testing.T) {
 		quarantine.Request{All: &quarantine.Filter{Reason: quarantine.UnknownSchemaVersion}, By: byTester})
 	b.Must(err)
 	wantResolutions(t, done, "map[applied:2100]")
-	b.WantRows(`select reason, attempts from tidemark.event_quarantine where resolved_at is null`, "UNKNOWN_OPERATION_TYPE|1")
+	b.WantRows(
+		`select reason, attempts from tidemark.event_quarantine where resolved_at is null`,
+		"UNKNOWN_OPERATION_TYPE|1",
+	)
 }
 
 func TestADryRunSaysWhatWouldHappenAndKeepsNothing(t *testing.T) {
@@ -109,13 +127,21 @@ func TestAReplayAndItsAuditRowCommitTogether(t *testing.T) {
 
 func TestRefetchReplacesAStubAndIsAudited(t *testing.T) {
 	b := newFixture(t, 0)
-	b.Chain.Close(simulator.Tx{Memo: simulator.TextMemo("invoice 7"), Ops: []simulator.Op{simulator.Payment(bob, simulator.Native, "5")}})
+	b.Chain.Close(
+		simulator.Tx{
+			Memo: simulator.TextMemo("invoice 7"),
+			Ops:  []simulator.Op{simulator.Payment(bob, simulator.Native, "5")},
+		},
+	)
 	b.Horizon.Set(func(o *simulator.Options) { o.Stubbed.Types = []string{"payment"} })
 	l := redeployed(b)
 	stub := b.Rows(`select encode(fingerprint, 'hex') from tidemark.horizon_events`)
 	refetch := func(dryRun bool, want string) {
 		t.Helper()
-		done, err := l.Replay(t.Context(), quarantine.Request{All: &quarantine.Filter{}, By: byTester, Refetch: true, DryRun: dryRun})
+		done, err := l.Replay(
+			t.Context(),
+			quarantine.Request{All: &quarantine.Filter{}, By: byTester, Refetch: true, DryRun: dryRun},
+		)
 		b.Must(err)
 		wantResolutions(t, done, want)
 	}
@@ -127,8 +153,14 @@ func TestRefetchReplacesAStubAndIsAudited(t *testing.T) {
 	refetch(false, "map[applied:1]")
 
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
-	b.WantRows(`select detail#>>'{operations,0,oldFingerprint}' from tidemark.audit_log where action = 'quarantine.refetch'`, stub...)
-	if tally, err := b.RunTo(l, listener.RunOptions{Start: listener.Oldest}); err != nil || tally != (ledger.Tally{Duplicate: 1}) {
+	b.WantRows(
+		`select detail#>>'{operations,0,oldFingerprint}' from tidemark.audit_log where action = 'quarantine.refetch'`,
+		stub...)
+	if tally, err := b.RunTo(
+		l,
+		listener.RunOptions{Start: listener.Oldest},
+	); err != nil ||
+		tally != (ledger.Tally{Duplicate: 1}) {
 		t.Errorf("reading it again gave %+v, %v", tally, err)
 	}
 }
@@ -145,8 +177,16 @@ func TestOnlyResolvedEntriesAreClearedAfterTheirRetention(t *testing.T) {
 	b.Start(l, listener.RunOptions{})
 	b.Await("the old entry to be cleared", func() bool { return b.Count(`tidemark.event_quarantine`) < 4 })
 	b.WantRows(`select id, state from tidemark.event_quarantine order by 1`, "1|evicted", "3|discarded", "4|pending")
-	b.WantRows(`select status, count(*) from tidemark.horizon_events group by 1 order by 1`, "discarded|2", "quarantined|2")
-	if s := streamStatus(b, l); time.Since(s.OldestUnresolved) < 360*24*time.Hour || s.Quarantine[quarantine.Discarded] != 1 {
+	b.WantRows(
+		`select status, count(*) from tidemark.horizon_events group by 1 order by 1`,
+		"discarded|2",
+		"quarantined|2",
+	)
+	if s := streamStatus(
+		b,
+		l,
+	); time.Since(s.OldestUnresolved) < 360*24*time.Hour ||
+		s.Quarantine[quarantine.Discarded] != 1 {
 		t.Errorf("the oldest unresolved entry is from %s, and the counts are %v", s.OldestUnresolved, s.Quarantine)
 	}
 }

@@ -16,8 +16,15 @@ func TestAKeyThatEndsInASecretNameIsRedacted(t *testing.T) {
 		"db_password":1, "stripeApiKey":1, "DBPassword":1, "AWS_SECRET_ACCESS_KEY":1, "s3secret":1, "X-Auth-Token":1,
 		"payer.taxID":1, "stripeAPIKey":1,
 		"token":1, "signer_key":1, "valid_token":1, "password_hint":1, "syntax_id":1, "topsecret":1}`))
-	b.WantRows(`select key from tidemark.horizon_events, json_each_text(payload->'payload') where value <> '[REDACTED]'`,
-		"password_hint", "signer_key", "syntax_id", "token", "topsecret", "valid_token")
+	b.WantRows(
+		`select key from tidemark.horizon_events, json_each_text(payload->'payload') where value <> '[REDACTED]'`,
+		"password_hint",
+		"signer_key",
+		"syntax_id",
+		"token",
+		"topsecret",
+		"valid_token",
+	)
 }
 
 func TestASecretNameNeverRedactsTheEnvelopeByItsEnding(t *testing.T) {

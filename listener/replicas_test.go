@@ -21,7 +21,10 @@ func TestReplicasSpreadTheStreamsAndTakeOver(t *testing.T) {
 	}
 	awaitShares := func(want string) {
 		b.Await("the shares "+want, func() bool {
-			return strings.Join(b.Rows(`select count(*) from tidemark.stream_leaders where holder <> '' group by holder`), " ") == want
+			return strings.Join(
+				b.Rows(`select count(*) from tidemark.stream_leaders where holder <> '' group by holder`),
+				" ",
+			) == want
 		})
 	}
 	stopFirst := b.Start(b.Listener(four), listener.RunOptions{})

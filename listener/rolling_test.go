@@ -78,7 +78,8 @@ func TestANarrowingShowsInTheStatus(t *testing.T) {
 	for _, n := range streamStatus(b, b.Listener()).Narrowings {
 		got = append(got, fmt.Sprint(n.Ledger, " ", n.Detail))
 	}
-	want := "6 only the feed of " + alice + "; 5 no longer the types clawback, inflation; 3 only the types clawback, payment"
+	want := "6 only the feed of " + alice +
+		"; 5 no longer the types clawback, inflation; 3 only the types clawback, payment"
 	if strings.Join(got, "; ") != want {
 		t.Errorf("got %q, want %s", got, want)
 	}
@@ -86,13 +87,21 @@ func TestANarrowingShowsInTheStatus(t *testing.T) {
 
 func notingPushes(label string) func(*listener.Config) {
 	return func(c *listener.Config) {
-		note := projection.SQL("notes", projection.AnyOrder, fmt.Sprintf(`insert into notes select paging_token, '%s' from new_events`, label), "")
+		note := projection.SQL(
+			"notes",
+			projection.AnyOrder,
+			fmt.Sprintf(`insert into notes select paging_token, '%s' from new_events`, label),
+			"",
+		)
 		c.Push = listener.Push{Enabled: true, Projections: []projection.Projection{note}}
 	}
 }
 
 func pushNumber(b *testbed.Fixture, l *listener.Listener, n int) error {
-	_, err := l.Push(b.Context(), fmt.Appendf(nil, `{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","payload":{}}`, n))
+	_, err := l.Push(
+		b.Context(),
+		fmt.Appendf(nil, `{"contractId":"c","eventId":"e","sequence":%d,"timestamp":1,"type":"t","payload":{}}`, n),
+	)
 	return err
 }
 
@@ -103,23 +112,33 @@ func TestPushesGoOnThroughARollingChangeAndARestore(t *testing.T) {
 	b.Start(old, listener.RunOptions{})
 	b.Await("the old replica", func() bool { return old.Reports()[listener.PushedStream].State == listener.Live })
 	b.Must(pushNumber(b, old, 1))
-	b.Exec(`create table backup as select definition, definition_version from tidemark.horizon_cursors where stream_name = 'pushed'`)
+	b.Exec(
+		`create table backup as select definition, definition_version
+			from tidemark.horizon_cursors where stream_name = 'pushed'`,
+	)
 
 	// A program that runs no stream takes nothing from a daemon.
 	wantError[*listener.HaltError](t, pushNumber(b, b.Listener(notingPushes("stray")), 2), "another definition")
 
 	updated := b.Listener(notingPushes("new"))
 	b.Start(updated, listener.RunOptions{})
-	b.Await("the new replica", func() bool { return updated.Reports()[listener.PushedStream].State == listener.Standby })
+	b.Await(
+		"the new replica",
+		func() bool { return updated.Reports()[listener.PushedStream].State == listener.Standby },
+	)
 	b.Must(pushNumber(b, updated, 2))
 	wantError[*listener.HaltError](t, pushNumber(b, old, 3), "superseded")
 	b.Await("the old replica to be unready", func() bool { return old.Ready(t.Context()) != nil })
 
 	b.Exec(`delete from tidemark.definition_changes;
-		update tidemark.horizon_cursors set (definition, definition_version) = (select * from backup) where stream_name = 'pushed'`)
+		update tidemark.horizon_cursors set (definition, definition_version) = (select * from backup)
+		where stream_name = 'pushed'`)
 	wantError[*listener.HaltError](t, pushNumber(b, old, 3), "superseded")
 	b.Must(pushNumber(b, updated, 3))
-	b.Exec(`delete from tidemark.horizon_cursors where stream_name = 'pushed'; delete from tidemark.horizon_events where stream_name = 'pushed'`)
+	b.Exec(
+		`delete from tidemark.horizon_cursors where stream_name = 'pushed';
+			delete from tidemark.horizon_events where stream_name = 'pushed'`,
+	)
 	b.Must(pushNumber(b, updated, 4))
 	b.WantRows(`select * from notes order by 1`, "1|old", "2|new", "3|new", "4|new")
 }
@@ -226,7 +245,8 @@ func TestAProcessHaltsWhenALaterMigrationFencesIt(t *testing.T) {
 
 const restorePushedDefinition = `
 	delete from tidemark.definition_changes;
-	update tidemark.horizon_cursors set (definition, definition_version) = (select * from backup) where stream_name = 'pushed'`
+	update tidemark.horizon_cursors set (definition, definition_version) = (select * from backup)
+	where stream_name = 'pushed'`
 
 func backUpPushedDefinition(b *testbed.Fixture) {
 	b.Exec(`create table backup as
@@ -281,7 +301,10 @@ func TestASupersededFilterIsNotStoredForAStreamThatTheDatabaseHasLost(t *testing
 	b.Must(stop())
 
 	b.Chain.Close(fund("2"), pay(alice, bob, "3"))
-	b.Exec(`truncate tidemark.horizon_cursors, tidemark.definition_changes, tidemark.horizon_events, tidemark.transfers cascade`)
+	b.Exec(
+		`truncate tidemark.horizon_cursors, tidemark.definition_changes, tidemark.horizon_events,
+			tidemark.transfers cascade`,
+	)
 	_, err := b.RunTo(old, listener.RunOptions{})
 	wantError[*listener.HaltError](t, err, "superseded")
 	b.WantRows(`select from tidemark.transfers`)

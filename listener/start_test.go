@@ -54,7 +54,8 @@ func TestAReplayReachesNoFurtherBackThanTheStreamsStart(t *testing.T) {
 	wantError[*listener.UsageError](t, err, "backfill")
 
 	tally, err := b.RunTo(b.Listener(), replayAll)
-	if want := (ledger.Tally{Duplicate: int64(len(between(b, 20, 30))), Applied: int64(len(between(b, 31, 41)))}); tally != want {
+	want := ledger.Tally{Duplicate: int64(len(between(b, 20, 30))), Applied: int64(len(between(b, 31, 41)))}
+	if tally != want {
 		t.Errorf("got %+v, %v, want %+v", tally, err, want)
 	}
 }
@@ -123,7 +124,10 @@ func TestARenameJustAfterACrashIsRefusedToo(t *testing.T) {
 
 func TestAStreamThatTheDatabaseHasLostBeginsWhereItDid(t *testing.T) {
 	b := newFixture(t, 30)
-	b.Start(b.Listener(onStream(func(s *listener.Stream) { s.Start = listener.Now })), listener.RunOptions{Start: listener.AtLedger(10)})
+	b.Start(
+		b.Listener(onStream(func(s *listener.Stream) { s.Start = listener.Now })),
+		listener.RunOptions{Start: listener.AtLedger(10)},
+	)
 	b.AwaitTip(testbed.Stream)
 	b.Exec(`truncate tidemark.horizon_cursors, tidemark.horizon_events, tidemark.transfers, tidemark.contract_calls`)
 	b.Chain.Grow(5)

@@ -26,7 +26,13 @@ func TestABoundedRunThatIsStoppedFails(t *testing.T) {
 	b := newFixture(t, 5)
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
-	if _, err := b.Listener().RunWith(ctx, listener.RunOptions{End: listener.AtLedger(100)}); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := b.Listener().RunWith(
+		ctx,
+		listener.RunOptions{End: listener.AtLedger(100)},
+	); !errors.Is(
+		err,
+		context.DeadlineExceeded,
+	) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -49,7 +55,11 @@ func TestAVerifyThatComparesNothingFails(t *testing.T) {
 	wantError[*listener.HaltError](t, err, "pruned")
 	_, err = verify(4, 4)
 	wantError[*listener.UsageError](t, err, "only read up to ledger 3")
-	if done, err := verify(2, kept.Sequence); err != nil || done.Events != 1 || done.PrunedThrough != b.Chain.Operations()[0].ID {
+	if done, err := verify(
+		2,
+		kept.Sequence,
+	); err != nil || done.Events != 1 ||
+		done.PrunedThrough != b.Chain.Operations()[0].ID {
 		t.Errorf("a range that is partly pruned: %+v, %v", done, err)
 	}
 }
@@ -59,7 +69,12 @@ func TestABackfillOfAnAccountThatIsNotWatchedFails(t *testing.T) {
 	b.Chain.Close(pay(carol, simulator.Muxed(bob, 7), "1"))
 	l := watchingOnly(b, alice)
 	b.CatchUp(l)
-	backfill := listener.Backfill{Start: listener.Oldest, End: listener.Now, Accounts: []string{alice, simulator.Muxed(bob, 7)}, By: byTester}
+	backfill := listener.Backfill{
+		Start:    listener.Oldest,
+		End:      listener.Now,
+		Accounts: []string{alice, simulator.Muxed(bob, 7)},
+		By:       byTester,
+	}
 	_, err := l.Backfill(t.Context(), backfill)
 	wantError[*listener.UsageError](t, err, backfill.Accounts[1], "watch add")
 
@@ -70,7 +85,9 @@ func TestABackfillOfAnAccountThatIsNotWatchedFails(t *testing.T) {
 
 func TestADryRunOfAPruneLeavesTheWebhooks(t *testing.T) {
 	b := newFixture(t, 5)
-	l := b.Listener(onStream(func(s *listener.Stream) { s.Webhooks = []listener.Webhook{{Name: "gone", Retired: true}} }))
+	l := b.Listener(
+		onStream(func(s *listener.Stream) { s.Webhooks = []listener.Webhook{{Name: "gone", Retired: true}} }),
+	)
 	b.CatchUp(l)
 	b.Exec(`insert into tidemark.feed_readers values ('default', 'gone')`)
 	if done, err := l.Prune(t.Context(), "", 0, byTester, true); done.Events != int64(b.Chain.Count()) {
@@ -156,7 +173,8 @@ func TestAStreamResumesFromAPartOfABatch(t *testing.T) {
 				return ctx.Err()
 			}}
 		_, err := b.Listener(projecting(slow)).RunWith(ctx, listener.RunOptions{End: listener.Now})
-		if stop(); err != nil && !errors.Is(err, context.Canceled) {
+		stop()
+		if err != nil && !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
 	}
@@ -167,7 +185,10 @@ func TestAStreamResumesFromAPartOfABatch(t *testing.T) {
 func TestAcceptGapSkipsOnlyTheGapThatItNames(t *testing.T) {
 	b := newFixture(t, 0)
 	for _, start := range []listener.Position{{}, listener.Oldest, listener.Now} {
-		_, err := b.Listener().RunWith(t.Context(), listener.RunOptions{Start: start, End: listener.Now, AcceptGap: true, Reason: "r"})
+		_, err := b.Listener().RunWith(
+			t.Context(),
+			listener.RunOptions{Start: start, End: listener.Now, AcceptGap: true, Reason: "r"},
+		)
 		wantError[*listener.UsageError](t, err, "must name its gap")
 	}
 
@@ -232,7 +253,14 @@ func TestOldestFollowsAHorizonThatPrunesBeforeTheFirstRead(t *testing.T) {
 	b.WantRows(`select from tidemark.stream_gaps`)
 
 	pruningAtFirstRead(b, 15)
-	if done, err := l.Verify(t.Context(), "", listener.Oldest, listener.Now, listener.Observer{}); err != nil || done.Findings > 0 {
+	if done, err := l.Verify(
+		t.Context(),
+		"",
+		listener.Oldest,
+		listener.Now,
+		listener.Observer{},
+	); err != nil ||
+		done.Findings > 0 {
 		t.Errorf("verify gave %+v, %v", done, err)
 	}
 	pruningAtFirstRead(b, 20)
@@ -290,7 +318,13 @@ func TestATokenStandsForTheHistoryBeforeIt(t *testing.T) {
 		b.Must(err)
 		b.Chain.Close(pay(alice, bob, "3"))
 		b.CatchUp(l)
-		tokens, listeners = append(tokens, b.Rows(`select resume_token from tidemark.feed('default')`)[1]), append(listeners, l)
+		tokens, listeners = append(
+			tokens,
+			b.Rows(`select resume_token from tidemark.feed('default')`)[1],
+		), append(
+			listeners,
+			l,
+		)
 	}
 	for _, when := range []string{"before pruning", "after pruning"} {
 		_, err := listeners[1].Feed(t.Context(), "", tokens[0], 10, 0)

@@ -43,7 +43,8 @@ func TestTheTipIsFollowed(t *testing.T) {
 				b.AwaitTip(testbed.Stream)
 			}
 			b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
-			if streamed := b.Horizon.Requests()["/ledgers stream"] > 0; streamed == poll || l.Ready(t.Context()) != nil {
+			if streamed := b.Horizon.Requests()["/ledgers stream"] > 0; streamed == poll ||
+				l.Ready(t.Context()) != nil {
 				t.Errorf("streamed: %t; ready: %v", streamed, l.Ready(t.Context()))
 			}
 		})
@@ -114,9 +115,14 @@ func TestAStoppedHorizonIsUnreadyAndAQuietChainIsNot(t *testing.T) {
 func TestFailoverAndReturnWithAKeyEach(t *testing.T) {
 	b := newFixture(t, 5)
 	b.Horizon.Set(func(o *simulator.Options) { o.Key = simulator.Key{Value: "first-key"} })
-	spare := b.Serve(simulator.NewServer(b.Chain, simulator.Options{Key: simulator.Key{Value: "second-key", Header: "X-Api-Key"}}))
+	spare := b.Serve(
+		simulator.NewServer(b.Chain, simulator.Options{Key: simulator.Key{Value: "second-key", Header: "X-Api-Key"}}),
+	)
 	l := b.Listener(impatient, onStream(func(s *listener.Stream) {
-		s.Horizon = []listener.Endpoint{{URL: b.HorizonURL + "/first-key"}, {URL: spare, Headers: map[string]string{"X-Api-Key": "second-key"}}}
+		s.Horizon = []listener.Endpoint{
+			{URL: b.HorizonURL + "/first-key"},
+			{URL: spare, Headers: map[string]string{"X-Api-Key": "second-key"}},
+		}
 	}))
 	awaitEndpoint := func(url string) {
 		b.Await("the endpoint "+url, func() bool {
@@ -150,7 +156,10 @@ func TestARefusedKeyIsSaidAndNeverShown(t *testing.T) {
 	stop := b.Start(l, listener.RunOptions{})
 	awaitState(b, l, listener.Stalled, "the key was refused")
 	b.Must(stop())
-	shown := log.String() + fmt.Sprint(l.Check(t.Context()), b.Rows(`select * from tidemark.heartbeats full join tidemark.stream_leaders using (holder)`))
+	shown := log.String() + fmt.Sprint(
+		l.Check(t.Context()),
+		b.Rows(`select * from tidemark.heartbeats full join tidemark.stream_leaders using (holder)`),
+	)
 	if strings.Contains(shown, key) || !strings.Contains(shown, "connection refused") {
 		t.Errorf("what is shown: %s", shown)
 	}

@@ -21,7 +21,11 @@ import (
 var (
 	bondContract = simulator.Contract("bonds")
 	bondV1       = declared("create_bond", 1, "identity address, amount i128, duration u64")
-	bondV2       = declared("create_bond", 2, "identity address, amount i128, duration u64, rolling bool, notice option<u64>")
+	bondV2       = declared(
+		"create_bond",
+		2,
+		"identity address, amount i128, duration u64, rolling bool, notice option<u64>",
+	)
 )
 
 func declared(function string, version int64, args string) quarantine.Declaration {
@@ -46,7 +50,9 @@ func knowingVersions(versions ...int64) func(*listener.Config) {
 }
 
 func bondCall(identity string, amount int64, more ...xdr.ScVal) simulator.Op {
-	args := append([]xdr.ScVal{simulator.Address(identity), simulator.I128(amount), simulator.U64(uint64(amount) * 10)}, more...)
+	args := append(
+		[]xdr.ScVal{simulator.Address(identity), simulator.I128(amount), simulator.U64(uint64(amount) * 10)},
+		more...)
 	return simulator.Invoke(bondContract, "create_bond", args...)
 }
 
@@ -76,7 +82,8 @@ func replayEverything(b *testbed.Fixture, l *listener.Listener) quarantine.Summa
 
 const fatesInChainOrder = `
 	select coalesce(q.reason, e.status) from tidemark.horizon_events e
-	left join tidemark.event_quarantine q on q.operation_id = e.operation_id and q.resolved_at is null order by e.paging_token`
+	left join tidemark.event_quarantine q on q.operation_id = e.operation_id and q.resolved_at is null
+	order by e.paging_token`
 
 func TestOnePageMayHoldEveryClassOfVersion(t *testing.T) {
 	b := newFixture(t, 0)
@@ -85,7 +92,9 @@ func TestOnePageMayHoldEveryClassOfVersion(t *testing.T) {
 		ops = append(ops, simulator.Payment(bob, simulator.Native, fmt.Sprint(i+1)).With("schemaVersion", version))
 	}
 	closeEach(b, append(ops, ops[0].With("schema_version", "2"))...)
-	if tally := b.CatchUp(b.Listener(knowingVersions(1, 3))); tally != (ledger.Tally{Applied: 4, Quarantined: 1, Invalid: 8}) {
+	if tally := b.CatchUp(
+		b.Listener(knowingVersions(1, 3)),
+	); tally != (ledger.Tally{Applied: 4, Quarantined: 1, Invalid: 8}) {
 		t.Errorf("got %+v", tally)
 	}
 	b.WantRows(`select schema_version, status from tidemark.horizon_events order by paging_token`,
@@ -122,8 +131,18 @@ func TestArgumentTypesSelectAContractsVersion(t *testing.T) {
 
 func TestUndeclaredFunctionsOfAStrictContractAreQuarantined(t *testing.T) {
 	b := newFixture(t, 0)
-	closeEach(b, bondCall(alice, 1), simulator.Invoke(bondContract, "pause"), simulator.Invoke(simulator.Contract("other"), "pause"))
-	b.CatchUp(b.Listener(declaringBonds(bondV1), onStream(func(s *listener.Stream) { s.Contracts[0].QuarantineUndeclared = true })))
+	closeEach(
+		b,
+		bondCall(alice, 1),
+		simulator.Invoke(bondContract, "pause"),
+		simulator.Invoke(simulator.Contract("other"), "pause"),
+	)
+	b.CatchUp(
+		b.Listener(
+			declaringBonds(bondV1),
+			onStream(func(s *listener.Stream) { s.Contracts[0].QuarantineUndeclared = true }),
+		),
+	)
 	b.WantRows(fatesInChainOrder, "applied", "UNKNOWN_CONTRACT_SHAPE", "applied")
 }
 
@@ -137,7 +156,10 @@ func TestFromLedgerTellsApartVersionsOfOneShape(t *testing.T) {
 	second.Version = 2
 	_, err := listener.New(nil, b.Config(declaringBonds(first, second)))
 	wantError[*listener.UsageError](t, err, "streams[0].contracts[0].calls[1]", "from_ledger")
-	_, err = listener.New(nil, b.Config(declaringBonds(declared("create_bond", 1, "who address, amount i128, duration u64"))))
+	_, err = listener.New(
+		nil,
+		b.Config(declaringBonds(declared("create_bond", 1, "who address, amount i128, duration u64"))),
+	)
 	wantError[*listener.UsageError](t, err, "the bonds projection needs")
 
 	first.FromLedger, second.FromLedger = ledgers[1], ledgers[2]
@@ -151,7 +173,12 @@ func TestOnlyADeclaredSuccessfulCallMakesABond(t *testing.T) {
 	args := []xdr.ScVal{simulator.Address(bob), simulator.I128(9), simulator.U64(9)}
 	imitation := append([]xdr.ScVal{simulator.Address(bondContract), simulator.Symbol("create_bond")}, args...)
 	b.Chain.Close(simulator.Tx{Failed: true, Ops: []simulator.Op{bondCall(bob, 9)}})
-	closeEach(b, simulator.Invoke(simulator.Contract("other"), "create_bond", args...), simulator.Construct(imitation...), bondCall(alice, 5))
+	closeEach(
+		b,
+		simulator.Invoke(simulator.Contract("other"), "create_bond", args...),
+		simulator.Construct(imitation...),
+		bondCall(alice, 5),
+	)
 	b.CatchUp(b.Listener(declaringBonds(bondV1)))
 
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
@@ -175,8 +202,10 @@ func TestChainPositionDecidesAnIdentityWhateverTheOrderOfReplay(t *testing.T) {
 				_, err := l.Replay(t.Context(), quarantine.Request{IDs: []int64{id}, By: byTester})
 				b.Must(err)
 			}
-			b.WantRows(`select bonded_amount, bond_duration, extract(epoch from bond_start)::bigint from tidemark.identities`,
-				fmt.Sprint("10|100|", earliest.ClosedAt.Unix()))
+			b.WantRows(
+				`select bonded_amount, bond_duration, extract(epoch from bond_start)::bigint from tidemark.identities`,
+				fmt.Sprint("10|100|", earliest.ClosedAt.Unix()),
+			)
 		})
 	}
 }
@@ -192,8 +221,12 @@ func TestAnyOrderOfQuarantineAndReplayEndsInTheSameProjections(t *testing.T) {
 				if round > 1 {
 					support = min(support+random.IntN(2), 2)
 				}
-				l := redeployed(b, knowingVersions([]int64{1, 2, 3}[:support+1]...), declaringBonds([]quarantine.Declaration{bondV1, bondV2}[:support/2+1]...),
-					func(c *listener.Config) { c.Quarantine = quarantine.Limits{Capacity: 10, MaxAttempts: 2} })
+				l := redeployed(
+					b,
+					knowingVersions([]int64{1, 2, 3}[:support+1]...),
+					declaringBonds([]quarantine.Declaration{bondV1, bondV2}[:support/2+1]...),
+					func(c *listener.Config) { c.Quarantine = quarantine.Limits{Capacity: 10, MaxAttempts: 2} },
+				)
 				replayAtRandom(b, l, random, 0.4)
 			}
 			replayAtRandom(b, redeployed(b, omniscient...), random, 1)
@@ -204,8 +237,12 @@ func TestAnyOrderOfQuarantineAndReplayEndsInTheSameProjections(t *testing.T) {
 				const dump = `select t::text from %s.%s t order by 1`
 				b.WantRows(fmt.Sprintf(dump, "tidemark", table), b.Rows(fmt.Sprintf(dump, "reference", table))...)
 			}
-			b.WantRows(`select count(*) filter (where state = 'replayed') > 10, count(*) filter (where state = 'superseded') > 0,
-				(select count(*) > 10 from reference.bonds) from tidemark.event_quarantine`, "t|t|t")
+			b.WantRows(
+				`select count(*) filter (where state = 'replayed') > 10,
+					count(*) filter (where state = 'superseded') > 0,
+				(select count(*) > 10 from reference.bonds) from tidemark.event_quarantine`,
+				"t|t|t",
+			)
 		})
 	}
 }

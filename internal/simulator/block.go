@@ -35,7 +35,7 @@ type storedTx struct {
 	source, hash, innerHash span
 	memoType, memoValue     span
 
-	// The record's members, in runs between those that are written for each request.
+	// The record's stored members. Those that depend on the request are written between these runs.
 	memo, head, result, tail span
 }
 

@@ -22,14 +22,14 @@ type ChainOptions struct {
 	Shape       Shape     // default: Small
 }
 
-// A Ledger is the truth about one ledger.
+// A Ledger is what a correct reader must learn about one ledger.
 type Ledger struct {
 	Sequence   uint32
 	ClosedAt   time.Time
 	Operations []Operation // the successful ones
 }
 
-// An Operation is the truth about one successful operation.
+// An Operation is what a correct reader must learn about one successful operation.
 type Operation struct {
 	ID              int64 // also its paging token
 	Ledger          uint32
@@ -57,7 +57,7 @@ type Call struct{ Contract, Function string }
 type Chain struct {
 	options ChainOptions
 
-	closing   sync.Mutex // held while a ledger is made, so that readers wait only for its publication
+	closing   sync.Mutex // held while a ledger is built; readers do not take it, and so do not wait
 	generator *generator
 	closer    closer
 
@@ -145,7 +145,7 @@ func (c *Chain) Latest() uint32 {
 	return blocks[len(blocks)-1].sequence
 }
 
-// Ledger returns the truth about a ledger, which must have closed.
+// Ledger returns a ledger, which must have closed.
 func (c *Chain) Ledger(sequence uint32) Ledger {
 	blocks, _ := c.snapshot()
 	return blocks[sequence-c.options.FirstLedger].truth()
@@ -158,7 +158,7 @@ func (c *Chain) Count() int {
 	return c.operations
 }
 
-// Operations returns the truth about every successful operation, in order.
+// Operations returns every successful operation, in order.
 func (c *Chain) Operations() []Operation {
 	blocks, _ := c.snapshot()
 	all := make([]Operation, 0, c.Count())

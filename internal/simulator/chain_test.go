@@ -43,16 +43,23 @@ func TestTruthOfEachBuilder(t *testing.T) {
 		legs []simulator.Leg
 		call *simulator.Call
 	}{
-		"muxed id 0":     {op: simulator.Payment(simulator.Muxed(bob, 0), usd, "1.5"), legs: leg(alice, bob, "0", usd, "1.5000000")},
+		"muxed id 0": {
+			op:   simulator.Payment(simulator.Muxed(bob, 0), usd, "1.5"),
+			legs: leg(alice, bob, "0", usd, "1.5000000"),
+		},
 		"another source": {op: pay.From(simulator.Muxed(bob, 4)), legs: leg(bob, bob, "", native, "1.0000000")},
-		"path payment":   {op: simulator.PathPaymentStrictSend(bob, usd, "2", native, "9"), legs: leg(alice, bob, "", usd, "2.0000000")},
-		"new account":    {op: simulator.CreateAccount(bob, "3"), legs: leg(alice, bob, "", native, "3.0000000")},
-		"merge":          {op: simulator.Merge(bob, "4"), legs: leg(alice, bob, "", native, "4.0000000")},
-		"clawback":       {op: simulator.Clawback(bob, usd, "5"), legs: leg(bob, "", "", usd, "5.0000000")},
-		"offer":          {op: simulator.SellOffer(0, usd, native, "6")},
-		"constructor":    {op: simulator.Construct(simulator.Address(vault), simulator.Symbol("mint"))},
+		"path payment": {
+			op:   simulator.PathPaymentStrictSend(bob, usd, "2", native, "9"),
+			legs: leg(alice, bob, "", usd, "2.0000000"),
+		},
+		"new account": {op: simulator.CreateAccount(bob, "3"), legs: leg(alice, bob, "", native, "3.0000000")},
+		"merge":       {op: simulator.Merge(bob, "4"), legs: leg(alice, bob, "", native, "4.0000000")},
+		"clawback":    {op: simulator.Clawback(bob, usd, "5"), legs: leg(bob, "", "", usd, "5.0000000")},
+		"offer":       {op: simulator.SellOffer(0, usd, native, "6")},
+		"constructor": {op: simulator.Construct(simulator.Address(vault), simulator.Symbol("mint"))},
 		"call": {
-			op:   simulator.Invoke(vault, "mint").Moving(simulator.BalanceChange{Type: "mint", To: vault, Asset: usd, Amount: "7"}),
+			op: simulator.Invoke(vault, "mint").
+				Moving(simulator.BalanceChange{Type: "mint", To: vault, Asset: usd, Amount: "7"}),
 			legs: leg(strings.TrimPrefix(usd, "USD:"), vault, "", usd, "7.0000000"),
 			call: &simulator.Call{Contract: vault, Function: "mint"},
 		},
@@ -91,7 +98,12 @@ func TestMainnetHasThePublicNetworksVolume(t *testing.T) {
 	for _, op := range operations {
 		transactions[op.TransactionHash] = true
 	}
-	if ops, txs := len(operations)/ledgers, len(transactions)/ledgers; ops < 380 || ops > 460 || txs < 110 || txs > 140 {
+	if ops, txs := len(
+		operations,
+	)/ledgers, len(
+		transactions,
+	)/ledgers; ops < 380 || ops > 460 || txs < 110 ||
+		txs > 140 {
 		t.Errorf("%d operations in %d transactions a ledger, want about 420 in 125", ops, txs)
 	}
 }

@@ -56,7 +56,7 @@ func (c *closer) rehash(token int64, content []byte) [32]byte {
 	return c.hash
 }
 
-// keep stores a string of the truth.
+// keep stores a string that [Chain.Operations] will need, and returns its span.
 func (c *closer) keep(s string) span { return c.written(func() { c.put(s) }) }
 
 // written returns the span of what write appends.
@@ -84,7 +84,7 @@ func (c *closer) transaction(tx Tx) {
 		memo:       c.written(func() { c.memo(tx.Memo) }),
 	}
 
-	// The hash depends on the operations' details, and their heads show the hash.
+	// The details are written first: the transaction's hash depends on them, and each operation's head has the hash.
 	for i, op := range tx.Ops {
 		c.operationDetails(stored.token+int64(i+1), op, sourceOf(op, source))
 	}
@@ -121,7 +121,10 @@ func sourceOf(op Op, txSource party) party {
 
 func (c *closer) operationDetails(id int64, op Op, source party) {
 	b, d := &c.block, &c.draft
-	*d = draft{writer: &c.writer, source: source, changes: op.changes, legs: d.legs[:0], participants: d.participants[:0]}
+	*d = draft{
+		writer: &c.writer, source: source, changes: op.changes,
+		legs: d.legs[:0], participants: d.participants[:0],
+	}
 	d.involve(source.account)
 	stored := storedOp{id: id, kind: op.kind, tx: int32(len(b.txs)), details: c.written(func() { op.describe(d) })}
 

@@ -5,18 +5,18 @@ import (
 	"strings"
 )
 
-// A Dialect is a way to spell the same history. The older ones gather differences that no single release had at once.
+// A Dialect is a version of Horizon's JSON format. Each older one combines the differences of several releases.
 type Dialect int
 
 const (
 	// CurrentDialect is Horizon 28's.
 	CurrentDialect Dialect = iota
 
-	// OldDialect tells the same facts in older words: former names of types and fields, 64-bit ids as numbers, [] for
+	// OldDialect has the same facts in an older form: former names of types and fields, 64-bit ids as numbers, [] for
 	// no balance changes, no abs_before_epoch, no result_meta_xdr, and links to another host.
 	OldDialect
 
-	// PreMuxedDialect is OldDialect without an operation's muxed fields, destination_muxed_id included. It tells less:
+	// PreMuxedDialect is OldDialect without an operation's muxed fields, destination_muxed_id included. It has less:
 	// a reader cannot learn a leg's ToMuxedID from it.
 	PreMuxedDialect
 )
@@ -33,7 +33,7 @@ var (
 	destinationMuxedID = regexp.MustCompile(`,\s*"destination_muxed_id": "\d+"`)
 )
 
-// translate respells an operation's record.
+// translate rewrites an operation's record from the current dialect into d.
 func (d Dialect) translate(record *object) {
 	if d == CurrentDialect {
 		return

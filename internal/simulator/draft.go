@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A draft is an operation being written: the members that its type adds to the record, and the truth behind them.
+// A draft is an operation being written: the members that its type adds to the record, and its ground truth.
 type draft struct {
 	*writer
 	source       party
@@ -66,7 +66,7 @@ func (d *draft) pathPayment(to, asset, amount, sentAsset, sentAmount string) {
 	d.amount("source_amount", sentAmount)
 }
 
-// transfer records a leg of the truth. It writes nothing.
+// transfer adds a [Leg] to the operation's ground truth. It writes no JSON.
 func (d *draft) transfer(from, to party, asset, amount string) {
 	leg := Leg{From: from.account, To: to.account, Asset: asset, Amount: sevenDecimals(amount)}
 	if to.muxed != "" {
@@ -84,7 +84,7 @@ func (d *draft) involve(address string) {
 	}
 }
 
-// sevenDecimals pads an amount to Horizon's spelling. It works on text because contract amounts exceed 64 bits.
+// sevenDecimals pads an amount as Horizon does. It works on text because contract amounts exceed 64 bits.
 func sevenDecimals(amount string) string {
 	whole, fraction, _ := strings.Cut(amount, ".")
 	if whole == "" || len(fraction) > 7 || !allDigits(whole) || !allDigits(fraction) {
@@ -100,12 +100,12 @@ func allDigits(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
 }
 
-// units spells a number of stroops as an amount.
+// units formats a number of stroops as a decimal amount.
 func units(stroops int64) string {
 	const one = 10_000_000
 	text := strconv.AppendInt(make([]byte, 0, 24), stroops/one, 10)
 	point := len(text)
-	text = strconv.AppendInt(text, one+stroops%one, 10) // the leading 1 keeps the zeros, and yields to the point
+	text = strconv.AppendInt(text, one+stroops%one, 10) // a leading 1 keeps the zeros; the point replaces it
 	text[point] = '.'
 	return string(text)
 }

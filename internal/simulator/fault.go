@@ -80,7 +80,7 @@ func RandomFaults(seed uint64, probability float64) func(*http.Request) Fault {
 	}
 }
 
-// preempt answers in Horizon's stead if the fault is of that sort, and reports whether it did.
+// preempt sends the fault's own answer, if it is a fault that replaces Horizon's, and reports whether it did.
 func (f Fault) preempt(w http.ResponseWriter, r *http.Request, streaming bool) bool {
 	switch f.kind {
 	case htmlFault:
@@ -143,7 +143,7 @@ func (f Fault) lag() uint32 {
 	return 0
 }
 
-// A cutter passes on so many bytes and then drops the connection.
+// A cutter is a response writer that drops the connection after a given number of bytes.
 type cutter struct {
 	http.ResponseWriter
 	left int

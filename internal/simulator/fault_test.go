@@ -29,7 +29,12 @@ func TestFaultsThatReplaceTheAnswer(t *testing.T) {
 	} {
 		response := faulty(t, fault).open("/operations")
 		media, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-		equal(t, "answer", strings.TrimSpace(fmt.Sprintln(response.StatusCode, media, response.Header.Get("Retry-After"))), want)
+		equal(
+			t,
+			"answer",
+			strings.TrimSpace(fmt.Sprintln(response.StatusCode, media, response.Header.Get("Retry-After"))),
+			want,
+		)
 	}
 }
 
@@ -51,7 +56,12 @@ func TestFaultsThatDropTheConnection(t *testing.T) {
 }
 
 func TestFaultsThatShortenTheAnswer(t *testing.T) {
-	equal(t, "error frame", frames(t, faulty(t, simulator.ErrorFrame(2)).open("/operations", asStream...)), "open 2 3 error")
+	equal(
+		t,
+		"error frame",
+		frames(t, faulty(t, simulator.ErrorFrame(2)).open("/operations", asStream...)),
+		"open 2 3 error",
+	)
 	equal(t, "lagging", faulty(t, simulator.Lagging(2)).ledgersOn("/operations"), []int64{2})
 	equal(t, "lagging past the start", faulty(t, simulator.Lagging(9)).ledgersOn("/operations"), nil)
 }

@@ -48,8 +48,12 @@ func newGenerator(seed uint64, shape Shape) *generator {
 	mix := shape.Mix
 	g.choices = []choice{
 		{mix.Payment, func() Op { return Payment(g.address(), g.asset(), g.amount()) }},
-		{mix.StrictSend, func() Op { return PathPaymentStrictSend(g.address(), g.asset(), g.amount(), g.issued(), g.amount()) }},
-		{mix.StrictReceive, func() Op { return PathPaymentStrictReceive(g.address(), g.issued(), g.amount(), g.asset(), g.amount()) }},
+		{mix.StrictSend, func() Op {
+			return PathPaymentStrictSend(g.address(), g.asset(), g.amount(), g.issued(), g.amount())
+		}},
+		{mix.StrictReceive, func() Op {
+			return PathPaymentStrictReceive(g.address(), g.issued(), g.amount(), g.asset(), g.amount())
+		}},
 		{mix.CreateAccount, func() Op { return CreateAccount(g.account(), g.amount()) }},
 		{mix.Merge, func() Op { return Merge(g.address(), g.amount()) }},
 		{mix.Clawback, func() Op { return Clawback(g.address(), g.issued(), g.amount()) }},
@@ -72,7 +76,12 @@ func (g *generator) ledger() []Tx {
 	}
 	var txs []Tx
 	for room := g.between(g.shape.MinOps, g.shape.MaxOps); room > 0; {
-		tx := Tx{Source: g.address(), Memo: g.memo(), Failed: g.chance(g.shape.Failed), FeeBump: g.chance(g.shape.FeeBumps)}
+		tx := Tx{
+			Source:  g.address(),
+			Memo:    g.memo(),
+			Failed:  g.chance(g.shape.Failed),
+			FeeBump: g.chance(g.shape.FeeBumps),
+		}
 		if tx.Failed {
 			tx.Ops = g.operations(3) // most failures are short races between bots
 		} else {
@@ -107,7 +116,8 @@ func (g *generator) operations(most int) []Op {
 func (g *generator) classicOperation() Op {
 	n := g.IntN(max(g.weight, 1))
 	for _, c := range g.choices {
-		if n -= c.weight; n < 0 {
+		n -= c.weight
+		if n < 0 {
 			return c.draw()
 		}
 	}
@@ -127,9 +137,13 @@ func (g *generator) contractOperation() Op {
 		Moving(BalanceChange{Type: "transfer", From: from, To: to, Asset: g.assets[token], Amount: units(stroops)})
 	if g.chance(g.shape.Oddity) {
 		op = op.Moving(
-			BalanceChange{Type: "mint", To: g.bonds, Asset: g.issued(), Amount: "17014118346046923173168730371588.4105727"},
+			BalanceChange{
+				Type: "mint", To: g.bonds, Asset: g.issued(), Amount: "17014118346046923173168730371588.4105727",
+			},
 			BalanceChange{Type: "transfer", From: g.bonds, To: g.account(), Asset: Native, Amount: g.amount()},
-			BalanceChange{Type: pick(g, []string{"burn", "clawback"}), From: g.account(), Asset: g.issued(), Amount: g.amount()},
+			BalanceChange{
+				Type: pick(g, []string{"burn", "clawback"}), From: g.account(), Asset: g.issued(), Amount: g.amount(),
+			},
 		)
 	}
 	return op
@@ -159,7 +173,7 @@ func (g *generator) account() string {
 	return g.accounts[i]
 }
 
-// address is an account that may be muxed.
+// address draws an account, and sometimes returns an M address of it.
 func (g *generator) address() string {
 	switch {
 	case !g.chance(g.shape.Muxed):

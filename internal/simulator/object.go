@@ -8,15 +8,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// An object is a JSON object taken apart for editing, with its members in their order. Only records that differ from
-// their stored bytes pay for this.
+// An object is a JSON object taken apart for editing, with its members in their order. A record is parsed into one only
+// if it must differ from its stored bytes, since parsing is slow.
 type object []member
 
 // A member is a name and its raw JSON value. An empty value stands for absence.
 type member struct{ name, value string }
 
 func newMember(name, value string) member {
-	if value != "" && !jsontext.Value(value).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+	valid := jsontext.Value(value).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if value != "" && !valid {
 		panic(fmt.Sprintf("simulator: the value %q for %s is not JSON; a string needs its quotes", value, name))
 	}
 	return member{name, value}
@@ -69,7 +70,8 @@ func (w *writer) revise(start int, edit func(*object)) {
 	}
 	flat.close("}")
 	value := jsontext.Value(flat.buf)
-	_ = value.Indent(jsontext.WithIndent("  "), jsontext.WithIndentPrefix(indentation[1:1+2*w.depth])) // every part is valid
+	prefix := indentation[1 : 1+2*w.depth]
+	_ = value.Indent(jsontext.WithIndent("  "), jsontext.WithIndentPrefix(prefix)) // every part is valid
 	w.buf = append(w.buf[:start], value...)
 }
 

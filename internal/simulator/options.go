@@ -16,11 +16,11 @@ type Options struct {
 	Frozen uint32   // if not 0, none after this one arrives
 	Holes  []uint32 // these are missing in mid-history
 
-	// What the host believes it has, which decides the root document and the meaning of "now".
+	// The range that the host reports, which decides the root document and the meaning of "now".
 	StatusLag   uint32 // it trails the data by this many ledgers
 	JustStarted bool   // it knows of no ledger, so "now" means the oldest
 
-	// What it makes of them.
+	// How it renders operations.
 	Dialect Dialect
 	Stubbed Stubbed
 	Edit    map[int64]Edit // by operation id; never nil inside Server.Set
@@ -44,11 +44,11 @@ type Stubbed struct {
 
 // An Edit falsifies one operation on one host.
 type Edit struct {
-	Hide bool              // leave it out, of its ledger's operation_count too
+	Hide bool              // leave it out, and do not count it in its ledger's operation_count
 	Set  map[string]string // members to set to raw JSON, or to remove if the value is empty
 }
 
-// clone returns options that share nothing that can be changed, so that requests in flight keep theirs.
+// clone returns a deep copy, so that a change to the options does not reach requests in flight.
 func (o Options) clone() Options {
 	o.Holes = slices.Clone(o.Holes)
 	o.Stubbed = Stubbed{IDs: slices.Clone(o.Stubbed.IDs), Types: slices.Clone(o.Stubbed.Types)}

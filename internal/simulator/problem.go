@@ -10,14 +10,38 @@ type problem struct {
 }
 
 var (
-	badRequest     = &problem{status: 400, kind: "bad_request", title: "Bad Request", detail: "The request is invalid."}
-	notFound       = &problem{status: 404, kind: "not_found", title: "Resource Missing", detail: "There is no such route or record."}
-	notAcceptable  = &problem{status: 406, kind: "not_acceptable", title: "An acceptable response content-type could not be provided for this request"}
-	beforeHistory  = &problem{status: 410, kind: "before_history", title: "Data Requested Is Before Recorded History", detail: "This host's history begins later."}
-	rateLimited    = &problem{status: 429, kind: "rate_limit_exceeded", title: "Rate Limit Exceeded", detail: "This address has used up its allowance."}
-	serverError    = &problem{status: 500, kind: "server_error", title: "Internal Server Error", detail: "The answer could not be rendered."}
-	unavailable    = &problem{status: 503, kind: "service_unavailable", title: "Service Unavailable", detail: "The database is too slow."}
-	gatewayTimeout = &problem{status: 504, kind: "timeout", title: "Timeout", detail: "The request took too long."}
+	badRequest = &problem{
+		status: 400, kind: "bad_request", title: "Bad Request",
+		detail: "The request is invalid.",
+	}
+	notFound = &problem{
+		status: 404, kind: "not_found", title: "Resource Missing",
+		detail: "There is no such route or record.",
+	}
+	notAcceptable = &problem{
+		status: 406, kind: "not_acceptable",
+		title: "An acceptable response content-type could not be provided for this request",
+	}
+	beforeHistory = &problem{
+		status: 410, kind: "before_history", title: "Data Requested Is Before Recorded History",
+		detail: "This host's history begins later.",
+	}
+	rateLimited = &problem{
+		status: 429, kind: "rate_limit_exceeded", title: "Rate Limit Exceeded",
+		detail: "This address has used up its allowance.",
+	}
+	serverError = &problem{
+		status: 500, kind: "server_error", title: "Internal Server Error",
+		detail: "The answer could not be rendered.",
+	}
+	unavailable = &problem{
+		status: 503, kind: "service_unavailable", title: "Service Unavailable",
+		detail: "The database is too slow.",
+	}
+	gatewayTimeout = &problem{
+		status: 504, kind: "timeout", title: "Timeout",
+		detail: "The request took too long.",
+	}
 )
 
 func invalid(field, reason string) *problem {
@@ -48,7 +72,7 @@ func (p *problem) send(w http.ResponseWriter) {
 	_, _ = w.Write(body.buf)
 }
 
-// frame is how a stream that has begun reports the problem.
+// frame returns the error event with which a stream that is already open reports the problem.
 func (p *problem) frame() string {
 	return "event: error\ndata: problem: " + p.kind + ". full details: " + p.detail + "\n\n"
 }

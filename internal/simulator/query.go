@@ -58,7 +58,8 @@ func (v *view) parseQuery(r *http.Request) (query, *problem) {
 	case q.cursor == "" || cursorErr == nil:
 		q.position = position
 	default:
-		if q.position, q.pair = parsePair(q.cursor); !q.pair {
+		q.position, q.pair = parsePair(q.cursor)
+		if !q.pair {
 			return q, invalid("cursor", "cursor: invalid value")
 		}
 	}
@@ -103,7 +104,8 @@ func (x *exchange) run(v *view, q query) (collection, []row, *problem) {
 	}
 	rows := make([]row, 0, q.limit)
 	for r := range v.scan(c, q) {
-		if rows = append(rows, r); len(rows) == q.limit {
+		rows = append(rows, r)
+		if len(rows) == q.limit {
 			break
 		}
 	}

@@ -103,7 +103,7 @@ func (v *view) oneLedger(w *writer, argument string, _ url.Values) *problem {
 	return nil
 }
 
-// operations lists those of one account, or all if it is empty.
+// operations lists the operations of one account, or all of them if account is empty.
 func (v *view) operations(account string, params url.Values) (collection, *problem) {
 	includeFailed, p := parseIncludeFailed(params)
 	if p != nil {
@@ -124,7 +124,8 @@ func (v *view) operations(account string, params url.Values) (collection, *probl
 		token: func(b *block, i int) int64 { return b.ops[i].id },
 		shows: func(b *block, i int) bool {
 			op := &b.ops[i]
-			if account != "" && !slices.Contains(b.participants[op.participants.start:op.participants.end], participant) {
+			participants := b.participants[op.participants.start:op.participants.end]
+			if account != "" && !slices.Contains(participants, participant) {
 				return false
 			}
 			return (includeFailed || !b.txs[op.tx].failed) && !v.isHidden(op.id)
@@ -175,7 +176,7 @@ func (v *view) oneTransaction(w *writer, hash string, _ url.Values) *problem {
 	token, found := v.chain.findTransaction(hash)
 	b := v.block(ledgerOf(token))
 	if !found || b == nil {
-		return notFound // for pruned ones too: a hash does not tell its age
+		return notFound // also if it was pruned: a hash does not say which ledger it was in
 	}
 	tx := &b.txs[uint32(token)>>12-1]
 	v.writeTransaction(w, b, tx)

@@ -15,7 +15,7 @@ import (
 type Tx struct {
 	Source  string // a G or M address; Account("source") if empty
 	Memo    Memo
-	Failed  bool // its operations are served only with include_failed, and are not part of the truth
+	Failed  bool // its operations are served only with include_failed, and Chain.Operations omits them
 	FeeBump bool // Account("sponsor") pays the fee
 	Ops     []Op
 }
@@ -56,7 +56,7 @@ func (op Op) From(source string) Op {
 }
 
 // With sets a member of the operation's record to raw JSON, such as `2` or `"n/a"`, or removes it if value is empty.
-// Every server shows the change; the truth in [Chain.Operations] does not.
+// Every server shows the change; [Chain.Operations] does not.
 func (op Op) With(name, value string) Op {
 	op.overrides = append(slices.Clip(op.overrides), newMember(name, value))
 	return op
@@ -96,7 +96,7 @@ func CreateAccount(account, startingBalance string) Op {
 }
 
 // Merge closes the source account and moves its balance to a G or M address. As on the real network, the amount
-// stands only in the transaction's result_xdr.
+// appears only in the transaction's result_xdr.
 func Merge(into, balance string) Op {
 	return Op{kind: xdr.OperationTypeAccountMerge, merged: int64(amount.MustParse(balance)), describe: func(d *draft) {
 		heir := parseParty(into)

@@ -41,7 +41,12 @@ func TestTheSDKPagesThroughTheTruth(t *testing.T) {
 
 		switch record := records[i].(type) {
 		case operations.Payment:
-			equal(t, "payment", record.From+record.To+record.Amount, want.Legs[0].From+want.Legs[0].To+want.Legs[0].Amount)
+			equal(
+				t,
+				"payment",
+				record.From+record.To+record.Amount,
+				want.Legs[0].From+want.Legs[0].To+want.Legs[0].Amount,
+			)
 		case operations.InvokeHostFunction:
 			equal(t, "balance changes", len(record.AssetBalanceChanges), len(want.Legs))
 		case operations.AccountMerge:
@@ -62,7 +67,8 @@ func TestTheSDKStreamsAcrossReconnects(t *testing.T) {
 	next := int64(2)
 	check(t, client.StreamOperations(ctx, horizonclient.OperationRequest{Cursor: "1"}, func(op operations.Operation) {
 		equal(t, "id", op.GetID(), fmt.Sprint(token(next, 1, 1)))
-		if next++; next > 26 {
+		next++
+		if next > 26 {
 			stop()
 		}
 	}))

@@ -23,13 +23,18 @@ type Server struct {
 	mu       sync.Mutex
 	chain    *Chain
 	options  *Options      // replaced, never changed
-	changed  chan struct{} // closed and replaced with either
+	changed  chan struct{} // closed and replaced whenever the chain or the options are
 	requests map[string]int
 }
 
 // NewServer returns a host for the chain.
 func NewServer(chain *Chain, options Options) *Server {
-	return &Server{chain: chain, options: new(options.clone()), changed: make(chan struct{}), requests: map[string]int{}}
+	return &Server{
+		chain:    chain,
+		options:  new(options.clone()),
+		changed:  make(chan struct{}),
+		requests: map[string]int{},
+	}
 }
 
 // Set changes the options, for open streams too. The function must not call the server.
@@ -125,7 +130,7 @@ func (s *Server) count(route string, streaming bool) {
 	s.requests[route]++
 }
 
-// An exchange is a request that has reached Horizon itself.
+// An exchange is a request that has got past the simulated proxy, with the means to answer it.
 type exchange struct {
 	server   *Server
 	w        http.ResponseWriter

@@ -31,7 +31,12 @@ func TestPagesSkipMissingHistoryWithoutAWord(t *testing.T) {
 	} {
 		equal(t, path, h.ledgersOn(path), want)
 	}
-	equal(t, "Last-Event-ID", h.ledgersOn("/operations?cursor=1", "Last-Event-ID", fmt.Sprint(token(8, 0, 0))), []int64{8})
+	equal(
+		t,
+		"Last-Event-ID",
+		h.ledgersOn("/operations?cursor=1", "Last-Event-ID", fmt.Sprint(token(8, 0, 0))),
+		[]int64{8},
+	)
 	root := h.record("/")
 	equal(t, "root", root["history_elder_ledger"]+" to "+root["history_latest_ledger"], "4 to 8")
 }
@@ -41,8 +46,10 @@ func TestErrors(t *testing.T) {
 	h := serve(t, chain, simulator.Options{Oldest: 4, Holes: []uint32{6}})
 	for status, paths := range map[int][]string{
 		400: {
-			"/operations?cursor=-1", "/operations?cursor=abc", "/operations?cursor=21474836481-1", "/operations?limit=0",
-			"/operations?limit=201", "/operations?join=effects", "/transactions?include_failed=maybe", "/ledgers?order=up",
+			"/operations?cursor=-1", "/operations?cursor=abc", "/operations?cursor=21474836481-1",
+			"/operations?limit=0",
+			"/operations?limit=201", "/operations?join=effects", "/transactions?include_failed=maybe",
+			"/ledgers?order=up",
 			"/accounts/" + simulator.Muxed(bob, 1) + "/operations", "/transactions/abc",
 		},
 		404: {
@@ -82,10 +89,12 @@ func TestEveryAnswerIsIndentedLikeHorizons(t *testing.T) {
 	chain := grown(1, simulator.Small, 30)
 	h := serve(t, chain, simulator.Options{})
 	first := chain.Operations()[0]
-	for _, dialect := range []simulator.Dialect{simulator.CurrentDialect, simulator.OldDialect, simulator.PreMuxedDialect} {
+	dialects := []simulator.Dialect{simulator.CurrentDialect, simulator.OldDialect, simulator.PreMuxedDialect}
+	for _, dialect := range dialects {
 		h.Set(func(o *simulator.Options) { o.Dialect = dialect })
 		for _, path := range []string{
-			"/", "/nope", "/ledgers", "/transactions", "/operations?limit=200&join=transactions", "/operations?cursor=now",
+			"/", "/nope", "/ledgers", "/transactions", "/operations?limit=200&join=transactions",
+			"/operations?cursor=now",
 			fmt.Sprint("/operations/", first.ID, "?join=transactions"), "/transactions/" + first.TransactionHash,
 		} {
 			body := h.get(path)
@@ -129,7 +138,9 @@ func TestRateLimit(t *testing.T) {
 	chain := payments(2)
 	h := serve(t, chain, simulator.Options{RateLimit: simulator.RateLimit{Burst: 2, PerSecond: 0.01}})
 	summary := func(r answer) string {
-		return strings.TrimSpace(fmt.Sprintln(r.StatusCode, r.Header.Get("X-Ratelimit-Limit"), r.Header.Get("X-Ratelimit-Remaining")))
+		return strings.TrimSpace(
+			fmt.Sprintln(r.StatusCode, r.Header.Get("X-Ratelimit-Limit"), r.Header.Get("X-Ratelimit-Remaining")),
+		)
 	}
 	first := h.open("/")
 	equal(t, "first page", summary(first), "200 2 1")

@@ -44,10 +44,12 @@ func (x *exchange) stream() *problem {
 		if q.limit == 0 {
 			break
 		}
-		if v = x.awaitLedger(v, timeout); v == nil {
+		v = x.awaitLedger(v, timeout)
+		if v == nil {
 			break
 		}
-		if c, rows, p = x.runPaid(v, q); p != nil {
+		c, rows, p = x.runPaid(v, q)
+		if p != nil {
 			x.sendFrame(p.frame())
 			return nil
 		}
@@ -74,7 +76,8 @@ func (x *exchange) awaitLedger(last *view, timeout <-chan time.Time) *view {
 		case <-x.r.Context().Done():
 			return nil
 		}
-		if v = x.view(); v.newest() > last.newest() || v.chain != last.chain {
+		v = x.view()
+		if v.newest() > last.newest() || v.chain != last.chain {
 			return v
 		}
 	}

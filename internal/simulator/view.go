@@ -12,7 +12,7 @@ type view struct {
 	blocks []*block // from its oldest ledger to its newest, holes included
 	base   string   // the start of every link
 
-	// What the host believes its oldest and newest ledgers to be.
+	// The oldest and newest ledgers that the host reports, which may differ from those in blocks.
 	elder, latest uint32
 
 	grown, changed <-chan struct{} // either closes when the view may be out of date
@@ -59,7 +59,7 @@ func (v *view) isHole(b *block) bool { return slices.Contains(v.Holes, b.sequenc
 
 func (v *view) isHidden(id int64) bool { return len(v.Edit) > 0 && v.Edit[id].Hide }
 
-// newest is the last ledger that the host has, whatever it believes.
+// newest is the last ledger that the host has, whatever it reports.
 func (v *view) newest() uint32 {
 	if len(v.blocks) == 0 {
 		return 0
@@ -78,7 +78,7 @@ func (v *view) block(sequence uint32) *block {
 	return nil
 }
 
-// walk yields the host's ledgers from the given one on, or back.
+// walk yields the host's ledgers from the given one on, forwards or backwards.
 func (v *view) walk(from uint32, descending bool) iter.Seq[*block] {
 	return func(yield func(*block) bool) {
 		if len(v.blocks) == 0 {

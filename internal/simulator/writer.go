@@ -16,7 +16,7 @@ const indentation = "\n                                "
 type writer struct {
 	buf   []byte
 	depth int
-	fresh bool // nothing stands in the open object or array yet
+	fresh bool // the open object or array is still empty
 }
 
 func (w *writer) put(s string) { w.buf = append(w.buf, s...) }
@@ -37,7 +37,7 @@ func (w *writer) next(name string) {
 	}
 }
 
-// begin opens an object or an array where the writer stands.
+// begin opens an object or an array at the end of the buffer.
 func (w *writer) begin(bracket string) {
 	w.put(bracket)
 	w.depth++

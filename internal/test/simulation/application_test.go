@@ -43,7 +43,8 @@ const (
 		from new_transfers, lateral (values (from_account, -amount), (to_account, amount)) side (account, change)
 		group by 1, 2` + addToBalances
 	pushesSQL = `
-		insert into balances select stream_name, side.account || ' native', sum(sign * (payload->'payload'->>'amount')::numeric)
+		insert into balances select stream_name, side.account || ' native',
+		sum(sign * (payload->'payload'->>'amount')::numeric)
 		from new_events, lateral (values ('', -1), (payload->>'contractId', 1)) side (account, sign)
 		group by 1, 2` + addToBalances
 	resetSQL = `delete from journal where stream = '%[1]s'; delete from balances where stream = '%[1]s'`
@@ -67,7 +68,8 @@ func trailSQL(order projection.Order, events string) string {
 	}
 	return fmt.Sprintf(`
 		insert into trails select %s, sum(digestible(token)) %% %[3]d from %[2]s e (key, token) group by 1
-		on conflict (key) do update set hash = (trails.hash * %[4]d + excluded.hash) %% %[3]d`, key, events, trailModulus, trailFactor(order))
+		on conflict (key) do update set hash = (trails.hash * %[4]d + excluded.hash) %% %[3]d`,
+		key, events, trailModulus, trailFactor(order))
 }
 
 func (s *setting) trails() projection.Projection {
@@ -141,11 +143,23 @@ var (
 // config is a release's configuration on one machine.
 func (w *world) config(on *machine, r release) listener.Config {
 	args := []quarantine.Parameter{
-		{Name: "identity", Type: "address"}, {Name: "amount", Type: "i128"}, {Name: "duration", Type: "u64"}, {Name: "rolling", Type: "bool"},
+		{
+			Name: "identity",
+			Type: "address",
+		},
+		{Name: "amount", Type: "i128"},
+		{Name: "duration", Type: "u64"},
+		{Name: "rolling", Type: "bool"},
 	}
 	versions, calls := []int64{1}, []quarantine.Declaration{{Function: "create_bond", Version: 1, Args: args[:3]}}
 	if r.upgraded {
-		versions, calls = append(versions, 2), append(calls, quarantine.Declaration{Function: "create_bond", Version: 2, Args: args})
+		versions, calls = append(
+			versions,
+			2,
+		), append(
+			calls,
+			quarantine.Declaration{Function: "create_bond", Version: 2, Args: args},
+		)
 	}
 	start, err := listener.ParsePosition(w.scenario.Start)
 	w.Must(err)

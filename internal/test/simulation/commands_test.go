@@ -47,13 +47,20 @@ func (w *world) skipToTip() command {
 func (w *world) backfill(first, last uint32) command {
 	w.oracle.within(first, last, func(e *event) { e.mayBackfill = true })
 	refusals := append(w.rebuildRefusals(), "at or past the cursor")
-	return command{name: fmt.Sprintf("backfill of %d to %d", first, last), refusals: refusals, run: func(ctx context.Context, p *process) error {
-		_, err := p.Backfill(ctx, listener.Backfill{Start: listener.AtLedger(first), End: listener.AtLedger(last), By: operator})
-		if err == nil {
-			w.oracle.within(first, last, func(e *event) { e.promised = e.promised || !e.wideOnly || p.chain.Wide })
-		}
-		return err
-	}}
+	return command{
+		name:     fmt.Sprintf("backfill of %d to %d", first, last),
+		refusals: refusals,
+		run: func(ctx context.Context, p *process) error {
+			_, err := p.Backfill(
+				ctx,
+				listener.Backfill{Start: listener.AtLedger(first), End: listener.AtLedger(last), By: operator},
+			)
+			if err == nil {
+				w.oracle.within(first, last, func(e *event) { e.promised = e.promised || !e.wideOnly || p.chain.Wide })
+			}
+			return err
+		},
+	}
 }
 
 func (w *world) replay(how quarantine.Request) command {
@@ -76,25 +83,46 @@ func (w *world) discard(reason quarantine.Reason, limit int) command {
 			streams[entry.ID] = entry.Stream
 			w.fail(w.oracle.note(entry.Stream, entry.OperationID, func(e *event) { e.mayDiscard = true }))
 		}
-		_, err = p.Discard(ctx, quarantine.Request{IDs: worklist.IDs(listing.Entries), By: operator, OnResult: func(r quarantine.EntryResult) {
-			w.fail(w.oracle.note(streams[r.ID], r.OperationID, func(e *event) { e.discarded = e.discarded || r.Status == quarantine.ResultDiscarded }))
-		}})
+		_, err = p.Discard(
+			ctx,
+			quarantine.Request{
+				IDs: worklist.IDs(listing.Entries),
+				By:  operator,
+				OnResult: func(r quarantine.EntryResult) {
+					w.fail(
+						w.oracle.note(
+							streams[r.ID],
+							r.OperationID,
+							func(e *event) { e.discarded = e.discarded || r.Status == quarantine.ResultDiscarded },
+						),
+					)
+				},
+			},
+		)
 		return err
 	}}
 }
 
 func (w *world) rebuild(name string) command {
-	return command{name: "rebuild of " + name, refusals: w.rebuildRefusals(), run: func(ctx context.Context, p *process) error {
-		_, err := p.Rebuild(ctx, testbed.Stream, name, operator, nil)
-		return err
-	}}
+	return command{
+		name:     "rebuild of " + name,
+		refusals: w.rebuildRefusals(),
+		run: func(ctx context.Context, p *process) error {
+			_, err := p.Rebuild(ctx, testbed.Stream, name, operator, nil)
+			return err
+		},
+	}
 }
 
 func prune(stream string, age time.Duration) command {
-	return command{name: "prune", refusals: []string{store.ErrNoStream.Error()}, run: func(ctx context.Context, p *process) error {
-		_, err := p.Prune(ctx, stream, age, operator, false)
-		return err
-	}}
+	return command{
+		name:     "prune",
+		refusals: []string{store.ErrNoStream.Error()},
+		run: func(ctx context.Context, p *process) error {
+			_, err := p.Prune(ctx, stream, age, operator, false)
+			return err
+		},
+	}
 }
 
 // verify must raise no false alarm, whatever goes on beside it.
@@ -117,9 +145,15 @@ func (w *world) push(numbers []int, forge bool) command {
 		if d.forged {
 			amount++
 		}
-		deliveries, bodies = append(deliveries, d), append(bodies, fmt.Appendf(nil,
-			`{"contractId": %q, "eventId": "e", "sequence": %d, "timestamp": 1, "type": "paid", "schemaVersion": %d, "payload": {"amount": %q}}`,
-			pushingContract, n, pushedVersion(n), strconv.Itoa(amount)))
+		deliveries, bodies = append(deliveries, d), append(bodies, fmt.Appendf(
+			nil,
+			`{"contractId": %q, "eventId": "e", "sequence": %d, "timestamp": 1, `+
+				`"type": "paid", "schemaVersion": %d, "payload": {"amount": %q}}`,
+			pushingContract,
+			n,
+			pushedVersion(n),
+			strconv.Itoa(amount),
+		))
 	}
 	return command{name: "push", run: func(ctx context.Context, p *process) error {
 		receipts, err := p.Push(ctx, bodies...)

@@ -39,11 +39,22 @@ func (w *world) settle() {
 		w.insist(w.backfill(w.FirstLedger, w.reached))
 	}
 	if w.Stubs {
-		w.insist(w.replay(quarantine.Request{All: &quarantine.Filter{Stream: testbed.Stream, Reason: quarantine.UnknownOperationType}, Force: true, Refetch: true}))
+		w.insist(
+			w.replay(
+				quarantine.Request{
+					All:     &quarantine.Filter{Stream: testbed.Stream, Reason: quarantine.UnknownOperationType},
+					Force:   true,
+					Refetch: true,
+				},
+			),
+		)
 	}
 	w.insist(w.replay(quarantine.Request{All: &quarantine.Filter{}, Force: true}))
 	w.insist(w.discard(quarantine.UnknownOperationType, 1000))
-	w.await("the quarantine to empty", func() bool { return w.Count(`tidemark.event_quarantine where resolved_at is null`) == 0 })
+	w.await(
+		"the quarantine to empty",
+		func() bool { return w.Count(`tidemark.event_quarantine where resolved_at is null`) == 0 },
+	)
 	w.check()
 	w.await("the feeds to be read", w.oracle.feedsAreRead)
 	w.oracle.change(func() { w.oracle.settled = true })
@@ -63,7 +74,12 @@ func (w *world) catchUp() {
 }
 
 func (w *world) closePayment() {
-	w.oracle.closed(w.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Payment(simulator.Account("user-0"), simulator.Native, "1")}}), "")
+	w.oracle.closed(
+		w.Chain.Close(
+			simulator.Tx{Ops: []simulator.Op{simulator.Payment(simulator.Account("user-0"), simulator.Native, "1")}},
+		),
+		"",
+	)
 }
 
 // awaitOn is await while a chain closes empty ledgers, since a network that stands still is a fault.
@@ -123,9 +139,13 @@ func (w *world) withhold(ledgers uint32, flaw func(*simulator.Options)) {
 // replaceChain makes the hosts serve a later chain with the same passphrase.
 func (w *world) replaceChain(longer bool) *simulator.Chain {
 	chain := simulator.NewChain(simulator.ChainOptions{
-		Seed: ^w.seed, FirstLedger: w.FirstLedger, Shape: simulator.Sparse, Start: w.Chain.Ledger(w.Chain.Latest()).ClosedAt.Add(time.Hour),
+		Seed:        ^w.seed,
+		FirstLedger: w.FirstLedger,
+		Shape:       simulator.Sparse,
+		Start:       w.Chain.Ledger(w.Chain.Latest()).ClosedAt.Add(time.Hour),
 	})
-	if chain.Grow(10); longer {
+	chain.Grow(10)
+	if longer {
 		chain.Grow(int(w.Chain.Latest() - w.FirstLedger))
 	}
 	for _, e := range w.ownEndpoints() {

@@ -56,7 +56,11 @@ func drawEndpoints(d dice, s setting) []endpointPlan {
 		}
 		p.StatusLag, p.Faults = d.Uint32N(2), pick(d, 0, 0.05, 0.15, 0.3)
 		if d.chance(0.25) {
-			p.RateLimit = simulator.RateLimit{Burst: d.between(5, 40), PerSecond: float64(d.between(30, 100)), NoHeaders: d.chance(0.5)}
+			p.RateLimit = simulator.RateLimit{
+				Burst:     d.between(5, 40),
+				PerSecond: float64(d.between(30, 100)),
+				NoHeaders: d.chance(0.5),
+			}
 		}
 	}
 	return plans
@@ -72,7 +76,9 @@ type endpoint struct {
 func (w *world) serve(number int, p endpointPlan) *endpoint {
 	chain := w.Chain
 	if p.Foreign {
-		chain = simulator.NewChain(simulator.ChainOptions{Passphrase: network.PublicNetworkPassphrase, FirstLedger: w.FirstLedger})
+		chain = simulator.NewChain(
+			simulator.ChainOptions{Passphrase: network.PublicNetworkPassphrase, FirstLedger: w.FirstLedger},
+		)
 		chain.Grow(20)
 	}
 	e, spoil := &endpoint{endpointPlan: p}, faults(w.seed<<8+uint64(number), p.Faults)
@@ -95,7 +101,8 @@ func (w *world) serve(number int, p endpointPlan) *endpoint {
 	return e
 }
 
-// faults spoils a share of requests. If it spoils any, every third event stream also stays silent until the client gives up.
+// faults spoils a share of requests. If it spoils any, every third event stream also stays silent
+// until the client gives up.
 func faults(seed uint64, share float64) func(*http.Request) simulator.Fault {
 	random := simulator.RandomFaults(seed, share)
 	var streams atomic.Uint64
@@ -116,7 +123,14 @@ func (e *endpoint) set(change func(*simulator.Options)) {
 // heal leaves only the lasting flaws.
 func (e *endpoint) heal() {
 	e.set(func(o *simulator.Options) {
-		*o = simulator.Options{Oldest: o.Oldest, Holes: o.Holes, Dialect: o.Dialect, Gzip: o.Gzip, StreamTimeout: o.StreamTimeout, Edit: o.Edit}
+		*o = simulator.Options{
+			Oldest:        o.Oldest,
+			Holes:         o.Holes,
+			Dialect:       o.Dialect,
+			Gzip:          o.Gzip,
+			StreamTimeout: o.StreamTimeout,
+			Edit:          o.Edit,
+		}
 	})
 }
 

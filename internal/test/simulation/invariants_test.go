@@ -42,7 +42,8 @@ func (o *oracle) check(ctx context.Context, pool *pgxpool.Pool) (reached uint32,
 				return 0, fmt.Errorf("stream %s: %w", b.stream, err)
 			}
 		}
-		if b.last = s; s.definition.Wide {
+		b.last = s
+		if s.definition.Wide {
 			b.wideAfter = min(b.wideAfter, s.cursor)
 		}
 	}
@@ -73,10 +74,17 @@ func (a audit) nothingIsLost() error {
 		stored = stored || a.applied[e]
 		onChain := a.book == a.chain
 		passed := onChain && (e.token <= a.cursor || e.ledger() <= a.reached)
-		skipped := e.maySkip && slices.ContainsFunc(a.gaps, func(g gap) bool { return g.After < e.token && e.token <= g.Through })
+		skipped := e.maySkip &&
+			slices.ContainsFunc(a.gaps, func(g gap) bool { return g.After < e.token && e.token <= g.Through })
 		switch {
 		case !stored && (e.promised || passed && e.token > a.start && !skipped && !a.mayPassOver(e)):
-			return fmt.Errorf("%s of ledger %d is lost: the stream has read ledger %d (promised: %t)", e.id, e.ledger(), a.reached, e.promised)
+			return fmt.Errorf(
+				"%s of ledger %d is lost: the stream has read ledger %d (promised: %t)",
+				e.id,
+				e.ledger(),
+				a.reached,
+				e.promised,
+			)
 		case stored && onChain && (!passed || e.ledger() < a.firstLedger && !e.mayBackfill):
 			return fmt.Errorf("%s is stored, and lies outside what the stream has read", e.id)
 		case stored && e.wideOnly && !a.published.Wide:
@@ -119,7 +127,13 @@ func (a audit) ledgerAgrees() error {
 		case e == nil:
 			return fmt.Errorf("the ledger has %s, which is none of its events", id)
 		case a.applied[e] != (r.Status == ledger.Applied), open != (r.Status == ledger.Quarantined):
-			return fmt.Errorf("the ledger calls %s %s (projected: %t, in quarantine: %t)", id, r.Status, a.applied[e], open)
+			return fmt.Errorf(
+				"the ledger calls %s %s (projected: %t, in quarantine: %t)",
+				id,
+				r.Status,
+				a.applied[e],
+				open,
+			)
 		case open:
 			quarantined++
 		case !a.applied[e] && !e.mayDiscard:
@@ -138,13 +152,21 @@ func (a audit) feedAgrees() error {
 		if r.Status != ledger.Applied {
 			continue
 		}
-		if kept++; r.Position <= a.pruned || r.Position > a.snapshot.fed || r.Position <= len(a.feed) && a.feed[r.Position-1].id != id {
+		kept++
+		if r.Position <= a.pruned || r.Position > a.snapshot.fed ||
+			r.Position <= len(a.feed) && a.feed[r.Position-1].id != id {
 			return fmt.Errorf("%s is at position %d of the feed, where its reader does not find it", id, r.Position)
 		}
 	}
 	switch {
 	case a.snapshot.fed != len(a.applied) || a.pruned+kept != len(a.applied):
-		return fmt.Errorf("%d events were applied, and the feed counts %d: %d pruned and %d kept", len(a.applied), a.snapshot.fed, a.pruned, kept)
+		return fmt.Errorf(
+			"%d events were applied, and the feed counts %d: %d pruned and %d kept",
+			len(a.applied),
+			a.snapshot.fed,
+			a.pruned,
+			kept,
+		)
 	case a.pruned > len(a.feed):
 		return fmt.Errorf("%d events were pruned, and the feed's reader has had %d", a.pruned, len(a.feed))
 	}
@@ -178,9 +200,10 @@ func (a audit) explains(e *event, code string) bool {
 	case string(quarantine.ProjectionFailed):
 		return a.book == a.chain && a.poisons(e)
 	case string(quarantine.Held):
-		return a.book == a.chain && a.Order != projection.AnyOrder && slices.ContainsFunc(a.events, func(by *event) bool {
-			return (by.oddity != "" || by.stub || a.poisons(by)) && by.token < e.token && by.key == e.key
-		})
+		return a.book == a.chain && a.Order != projection.AnyOrder &&
+			slices.ContainsFunc(a.events, func(by *event) bool {
+				return (by.oddity != "" || by.stub || a.poisons(by)) && by.token < e.token && by.key == e.key
+			})
 	case string(ledger.CodeConflict):
 		return e.mayConflict
 	case string(ledger.CodeStale):
@@ -219,7 +242,10 @@ func (a audit) sumsAgree() error {
 			}
 		}
 	}
-	return errors.Join(balances.compare("the balance", a.balances), transfers.compare("the sum of transfers", a.transfers))
+	return errors.Join(
+		balances.compare("the balance", a.balances),
+		transfers.compare("the sum of transfers", a.transfers),
+	)
 }
 
 func (a audit) trailsAgree() error {

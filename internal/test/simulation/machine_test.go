@@ -59,10 +59,12 @@ func (m *machine) judge(message wire.Message) wire.Verdict {
 		return wire.Pass
 	}
 	next := &m.traps[0]
-	if next.After--; next.After >= 0 {
+	next.After--
+	if next.After >= 0 {
 		return wire.Pass
 	}
-	if m.traps = m.traps[1:]; next.LoseAnswer {
+	m.traps = m.traps[1:]
+	if next.LoseAnswer {
 		return wire.LoseAnswer
 	}
 	return wire.Cut

@@ -77,8 +77,13 @@ func newOracle(s setting) *oracle {
 			last: &snapshot{start: math.MaxInt64}, wideAfter: math.MaxInt64,
 		}
 	}
-	o := &oracle{setting: s, chain: newBook(testbed.Stream, ledger.HorizonStream), pushed: newBook(listener.PushedStream, ledger.PushedStream)}
-	if o.books = []*book{o.chain}; s.Pushes {
+	o := &oracle{
+		setting: s,
+		chain:   newBook(testbed.Stream, ledger.HorizonStream),
+		pushed:  newBook(listener.PushedStream, ledger.PushedStream),
+	}
+	o.books = []*book{o.chain}
+	if s.Pushes {
 		o.books = append(o.books, o.pushed)
 	}
 	return o
@@ -126,8 +131,15 @@ func (o *oracle) began(start int64) error {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.firstLedger, o.chain.last.start = uint32(start>>32), start; o.firstLedger < least || o.firstLedger > most {
-		return fmt.Errorf("the stream begins in ledger %d, where %s means %d to %d", o.firstLedger, o.Start, least, most)
+	o.firstLedger, o.chain.last.start = uint32(start>>32), start
+	if o.firstLedger < least || o.firstLedger > most {
+		return fmt.Errorf(
+			"the stream begins in ledger %d, where %s means %d to %d",
+			o.firstLedger,
+			o.Start,
+			least,
+			most,
+		)
 	}
 	return nil
 }
@@ -196,7 +208,12 @@ func (o *oracle) sending(number int, forge bool) delivery {
 	defer o.mu.Unlock()
 	id := fmt.Sprintf("%s:e:%d", pushingContract, number)
 	if o.pushed.byID[id] == nil {
-		e := &event{id: id, legs: []simulator.Leg{{To: pushingContract, Asset: simulator.Native, Amount: fmt.Sprint(number, ".0000000")}}}
+		e := &event{
+			id: id,
+			legs: []simulator.Leg{
+				{To: pushingContract, Asset: simulator.Native, Amount: fmt.Sprint(number, ".0000000")},
+			},
+		}
 		if pushedVersion(number) > 1 {
 			e.oddity = quarantine.UnknownSchemaVersion
 		}
@@ -214,7 +231,9 @@ func (o *oracle) acknowledged(d delivery, r listener.Receipt) error {
 	defer o.mu.Unlock()
 	first := r.Status == ledger.Applied || r.Status == ledger.Quarantined
 	switch {
-	case r.OperationID != d.id, d.forged != (r.Code == ledger.CodeConflict), !d.forged && !first && r.Status != ledger.Duplicate:
+	case r.OperationID != d.id,
+		d.forged != (r.Code == ledger.CodeConflict),
+		!d.forged && !first && r.Status != ledger.Duplicate:
 		return fmt.Errorf("the push of %s (forged: %t) got the receipt %+v", d.id, d.forged, r)
 	case first && d.accepted:
 		return fmt.Errorf("two pushes of %s were each told that they were the first", d.id)
@@ -227,7 +246,16 @@ func (o *oracle) summary() string {
 	var parts []string
 	for _, b := range o.books {
 		s := b.last
-		parts = append(parts, fmt.Sprintf("%s: %d applied, %d discarded, %d pruned", b.stream, s.fed, len(s.rows)+s.pruned-s.fed-len(s.entries), s.pruned))
+		parts = append(
+			parts,
+			fmt.Sprintf(
+				"%s: %d applied, %d discarded, %d pruned",
+				b.stream,
+				s.fed,
+				len(s.rows)+s.pruned-s.fed-len(s.entries),
+				s.pruned,
+			),
+		)
 	}
 	return strings.Join(parts, "; ")
 }

@@ -33,7 +33,8 @@ var plantedBugs = []struct {
 	{"a double apply that only the sums show", func(w *world) {
 		w.Exec(`
 			create function once() returns trigger language plpgsql as $$
-			begin return case when not exists (select from journal where operation_id = new.operation_id) then new end; end $$;
+			begin return case when not exists (select from journal where operation_id = new.operation_id)
+			then new end; end $$;
 			create trigger once before insert on journal for each row execute function once()`)
 		miscarry("accounts", func(events []*projection.Event) [][]*projection.Event {
 			return [][]*projection.Event{events, events}
@@ -98,9 +99,16 @@ func TestPlantedBugsAreFound(t *testing.T) {
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, newSite(t), &scenario{
-				seed:      1,
-				setting:   setting{History: small, FirstLedger: 2, Ledgers: 30, Start: "oldest", Order: projection.PerKey, InGo: true},
+			w := newWorld(t, newDeployment(t), &scenario{
+				seed: 1,
+				setting: setting{
+					History:     small,
+					FirstLedger: 2,
+					Ledgers:     30,
+					Start:       "oldest",
+					Order:       projection.PerKey,
+					InGo:        true,
+				},
 				endpoints: []endpointPlan{{Lags: []uint32{0}}},
 			})
 			bug.plant(w)

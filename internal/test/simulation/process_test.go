@@ -153,7 +153,8 @@ func (w *world) execute(ctx context.Context, p *process, c command) (answered bo
 	}
 	err := c.run(ctx, p)
 	w.log.note("  %s on %s: %v", c.name, p.on.name, err)
-	if err == nil || slices.ContainsFunc(c.refusals, func(part string) bool { return strings.Contains(err.Error(), part) }) {
+	if err == nil ||
+		slices.ContainsFunc(c.refusals, func(part string) bool { return strings.Contains(err.Error(), part) }) {
 		return true
 	}
 	if ctx.Err() == nil && !w.mismatched(p, c, err) && !p.lostItsWire(err) {

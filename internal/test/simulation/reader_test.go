@@ -35,7 +35,8 @@ func (w *world) readFeed(b *book) {
 		if err != nil {
 			return err
 		}
-		if w.fail(w.oracle.fed(b, events)); len(events) > 0 {
+		w.fail(w.oracle.fed(b, events))
+		if len(events) > 0 {
 			token = events[len(events)-1].ResumeToken
 			const store = `update tidemark.feed_readers set resume_token = $2 where stream_name = $1`
 			_, err = p.on.pool.Exec(w.ctx, store, b.stream, token)
@@ -84,7 +85,8 @@ func (o *oracle) refused(b *book, refusal error) (token string, err error) {
 	if len(b.doubted) == 0 {
 		return "", fmt.Errorf("a token that no restore has touched is refused: %w", refusal)
 	}
-	if b.doubted = nil; len(b.feed) == 0 {
+	b.doubted = nil
+	if len(b.feed) == 0 {
 		return "", nil
 	}
 	return b.feed[len(b.feed)-1].resumeToken, nil

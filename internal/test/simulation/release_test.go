@@ -54,7 +54,8 @@ func (r release) after(c change) release {
 		changed = &r.pushed
 	}
 	before := *changed
-	if c.apply(changed); *changed == before {
+	c.apply(changed)
+	if *changed == before {
 		editProjection.apply(changed)
 	}
 	return r

@@ -92,7 +92,8 @@ func (w *world) restore() {
 	w.fail(err)
 	for _, b := range w.oracle.books {
 		s, err := takeSnapshot(w.ctx, w.Pool, b.stream)
-		if w.fail(err); err != nil {
+		w.fail(err)
+		if err != nil {
 			return
 		}
 		w.oracle.change(func() { b.rewind(s) })

@@ -119,7 +119,16 @@ func drawSetting(d dice) setting {
 	switch x := d.Float64(); {
 	case x < 0.1: // thousands of operations, so what costs a round trip for each is kept rare
 		s.History, s.Ledgers, s.InGo, s.Stubs = dense, uint32(d.between(32, 40)), true, false
-		s.Order, s.Poison = pick(d, projection.AnyOrder, projection.AnyOrder, projection.PerKey), pick[int64](d, 0, 1499)
+		s.Order, s.Poison = pick(
+			d,
+			projection.AnyOrder,
+			projection.AnyOrder,
+			projection.PerKey,
+		), pick[int64](
+			d,
+			0,
+			1499,
+		)
 	case x < 0.35:
 		s.History, s.Ledgers = sparse, uint32(d.between(210, 500))
 	case !s.InGo && s.Order != projection.AnyOrder:

@@ -27,7 +27,8 @@ func TestMain(m *testing.M) {
 func TestSimulation(t *testing.T) {
 	first, count := max(*seed, 1), *seeds
 	if count == 0 {
-		if count = 21; *seed != 0 {
+		count = 21
+		if *seed != 0 {
 			count = 1
 		}
 	}
@@ -36,18 +37,18 @@ func TestSimulation(t *testing.T) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for range min(*workers, count) {
-		at := newSite(t)
+		d := newDeployment(t)
 		running.Go(func() {
 			for i := taken.Add(1); i <= count; i = taken.Add(1) {
 				s := plan(first + i - 1)
-				t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) { simulate(t, at, s, count == 1) })
+				t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) { simulate(t, d, s, count == 1) })
 			}
 		})
 	}
 }
 
-func simulate(t *testing.T, at *site, s *scenario, tell bool) {
-	w := newWorld(t, at, s)
+func simulate(t *testing.T, d *deployment, s *scenario, tell bool) {
+	w := newWorld(t, d, s)
 	if err := w.run(); err != nil {
 		t.Fatalf("%v\n\nrepeat with -seed %d\n%s\n%s", err, s.seed, s, w.log.tail())
 	}

@@ -63,7 +63,11 @@ func takeSnapshot(ctx context.Context, pool *pgxpool.Pool, stream string) (*snap
 		select start_token, paging_token, ledger, feed_position, pruned_position, rebuild_due <> '{}'
 		from tidemark.horizon_cursors where stream_name = $1`, stream,
 	).Query(func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, []any{&s.start, &s.cursor, &s.reached, &s.fed, &s.pruned, &s.rebuildDue}, func() error { return nil })
+		_, err := pgx.ForEachRow(
+			rows,
+			[]any{&s.start, &s.cursor, &s.reached, &s.fed, &s.pruned, &s.rebuildDue},
+			func() error { return nil },
+		)
 		return err
 	})
 	queue := func(sql string, read func(pgx.Rows) error) { queries.Queue(sql, stream).Query(read) }
@@ -78,11 +82,20 @@ func takeSnapshot(ctx context.Context, pool *pgxpool.Pool, stream string) (*snap
 	var e entry
 	queue(`select operation_id, status, coalesce(feed_position, 0) from tidemark.horizon_events where stream_name = $1`,
 		byKey(s.rows, &r, (*string)(&r.Status), &r.Position))
-	queue(`select operation_id, reason, backfilled from tidemark.event_quarantine where stream_name = $1 and resolved_at is null`,
-		byKey(s.entries, &e, (*string)(&e.Reason), &e.Backfilled))
+	queue(
+		`select operation_id, reason, backfilled from tidemark.event_quarantine
+			where stream_name = $1 and resolved_at is null`,
+		byKey(s.entries, &e, (*string)(&e.Reason), &e.Backfilled),
+	)
 	queue(`select after_token, through_token from tidemark.stream_gaps where stream_name = $1`, listed(&s.gaps))
-	queue(`select distinct operation_id, reason, '' from tidemark.event_quarantine where stream_name = $1`, listed(&s.reasons))
-	queue(`select operation_id, code, detail from tidemark.event_rejections where stream_name = $1`, listed(&s.rejections))
+	queue(
+		`select distinct operation_id, reason, '' from tidemark.event_quarantine where stream_name = $1`,
+		listed(&s.reasons),
+	)
+	queue(
+		`select operation_id, code, detail from tidemark.event_rejections where stream_name = $1`,
+		listed(&s.rejections),
+	)
 	queue(`select operation_id, mark from journal where stream = $1`, listed(&s.journal))
 
 	sums := func(sql string) map[string]string {
@@ -91,7 +104,9 @@ func takeSnapshot(ctx context.Context, pool *pgxpool.Pool, stream string) (*snap
 		return into
 	}
 	s.balances = sums(`select holding, round(amount * 1e7)::text from balances where stream = $1`)
-	s.transfers = sums(`select asset, round(sum(amount) * 1e7)::text from tidemark.transfers where stream_name = $1 group by 1`)
+	s.transfers = sums(
+		`select asset, round(sum(amount) * 1e7)::text from tidemark.transfers where stream_name = $1 group by 1`,
+	)
 	s.trails = sums(`select key, hash::text from trails where $1 <> 'pushed'`)
 	queries.Queue(`commit`)
 	if err := pool.SendBatch(ctx, &queries).Close(); err != nil {

@@ -16,14 +16,34 @@ func drawSteps(d dice, s *scenario) []step {
 		draw   func(dice, *scenario) step
 		absent bool
 	}{
-		{weight: 3, draw: closeOddLedger}, {weight: 2, draw: letCatchUp}, {weight: 2, draw: endpointFails},
-		{weight: 5, draw: layTraps}, {weight: 1, draw: loseDatabase},
-		{weight: 4, draw: restart}, {weight: 1, draw: stopReplica}, {weight: 1, draw: upgrade}, {weight: 1, draw: mendProjection},
-		{weight: 2, draw: runBounded}, {weight: 2, draw: runBackfill}, {weight: 1, draw: acceptGap},
-		{weight: 3, draw: replayQuarantine}, {weight: 2, draw: discardEntries}, {weight: 2, draw: rebuildProjection}, {weight: 1, draw: runVerify},
-		{weight: 3, draw: pruneLedger, absent: !s.Pruning}, {weight: 5, draw: pushEvents, absent: !s.Pushes},
-		{weight: 2, draw: beginRollout}, {weight: 3, draw: backUpOrRestore, absent: s.History == dense},
-		{weight: 1, draw: loseHorizon}, {weight: 2, draw: misrouteLedgers},
+		{weight: 3, draw: closeOddLedger},
+		{weight: 2, draw: letCatchUp},
+		{weight: 2, draw: endpointFails},
+		{weight: 5, draw: layTraps},
+		{weight: 1, draw: loseDatabase},
+		{
+			weight: 4,
+			draw:   restart,
+		},
+		{weight: 1, draw: stopReplica},
+		{weight: 1, draw: upgrade},
+		{weight: 1, draw: mendProjection},
+		{weight: 2, draw: runBounded},
+		{weight: 2, draw: runBackfill},
+		{weight: 1, draw: acceptGap},
+		{
+			weight: 3,
+			draw:   replayQuarantine,
+		},
+		{weight: 2, draw: discardEntries},
+		{weight: 2, draw: rebuildProjection},
+		{weight: 1, draw: runVerify},
+		{weight: 3, draw: pruneLedger, absent: !s.Pruning},
+		{weight: 5, draw: pushEvents, absent: !s.Pushes},
+		{weight: 2, draw: beginRollout},
+		{weight: 3, draw: backUpOrRestore, absent: s.History == dense},
+		{weight: 1, draw: loseHorizon},
+		{weight: 2, draw: misrouteLedgers},
 	}
 	// Each scenario leaves some kinds out, so that the others meet more often.
 	var deck []func(dice, *scenario) step
@@ -58,18 +78,34 @@ func closeLedgers(d dice, s *scenario) step {
 // closeOddLedger brings what the first release cannot project, or no release can.
 func closeOddLedger(d dice, _ *scenario) step {
 	user := simulator.Account(pick(d, "user-0", "user-1"))
-	reason := pick(d, quarantine.UnknownContractShape, quarantine.UnknownContractShape, quarantine.UnknownSchemaVersion, quarantine.UnknownOperationType)
+	reason := pick(
+		d,
+		quarantine.UnknownContractShape,
+		quarantine.UnknownContractShape,
+		quarantine.UnknownSchemaVersion,
+		quarantine.UnknownOperationType,
+	)
 	op := map[quarantine.Reason]simulator.Op{
-		quarantine.UnknownContractShape: simulator.Invoke(bonds, "create_bond", simulator.Address(user), simulator.I128(5), simulator.U64(60), simulator.Bool(true)),
-		quarantine.UnknownSchemaVersion: simulator.Payment(simulator.Account("user-2"), simulator.Native, "3").With("schemaVersion", "2"),
+		quarantine.UnknownContractShape: simulator.Invoke(bonds, "create_bond",
+			simulator.Address(user), simulator.I128(5), simulator.U64(60), simulator.Bool(true)),
+		quarantine.UnknownSchemaVersion: simulator.Payment(simulator.Account("user-2"), simulator.Native, "3").
+			With("schemaVersion", "2"),
 		quarantine.UnknownOperationType: simulator.Unknown(99),
 	}[reason]
 	txs := slices.Repeat([]simulator.Tx{{Source: user, Ops: []simulator.Op{op}}}, d.between(1, 4))
-	return stepf(func(w *world) { w.oracle.closed(w.Chain.Close(txs...), reason) }, "a ledger closes with %d of %s", len(txs), reason)
+	return stepf(
+		func(w *world) { w.oracle.closed(w.Chain.Close(txs...), reason) },
+		"a ledger closes with %d of %s",
+		len(txs),
+		reason,
+	)
 }
 
 func letCatchUp(dice, *scenario) step {
-	return stepf(func(w *world) { w.linger(1500*time.Millisecond, w.hasRead(w.Chain.Latest())) }, "the stream gets time to catch up")
+	return stepf(
+		func(w *world) { w.linger(1500*time.Millisecond, w.hasRead(w.Chain.Latest())) },
+		"the stream gets time to catch up",
+	)
 }
 
 func endpointFails(d dice, s *scenario) step {
@@ -100,11 +136,17 @@ func drawMachine(d dice) int { return pick(d, 0, 0, 0, 1, 2, 2) }
 func layTraps(d dice, _ *scenario) step {
 	number, traps := drawMachine(d), make([]trap, d.between(1, 3))
 	for i := range traps {
-		if traps[i] = (trap{After: d.IntN(200), LoseAnswer: d.chance(0.5)}); d.chance(0.4) {
+		traps[i] = (trap{After: d.IntN(200), LoseAnswer: d.chance(0.5)})
+		if d.chance(0.4) {
 			traps[i] = trap{After: d.IntN(2), AtCommit: true, LoseAnswer: d.chance(0.75)}
 		}
 	}
-	return stepf(func(w *world) { w.machines[number].lay(traps) }, "the wire of machine %d gets the traps %+v", number, traps)
+	return stepf(
+		func(w *world) { w.machines[number].lay(traps) },
+		"the wire of machine %d gets the traps %+v",
+		number,
+		traps,
+	)
 }
 
 func loseDatabase(d dice, _ *scenario) step {
@@ -216,7 +258,10 @@ func runBackfill(d dice, _ *scenario) step {
 	from, to = max(from, to), min(from, to)
 	return drawCommand(d, func(w *world) command {
 		first := min(w.FirstLedger, w.reached)
-		return w.backfill(max(w.back(first, float64(from)/100), w.FirstLedger), max(w.back(first, float64(to)/100), w.FirstLedger))
+		return w.backfill(
+			max(w.back(first, float64(from)/100), w.FirstLedger),
+			max(w.back(first, float64(to)/100), w.FirstLedger),
+		)
 	}, "a backfill from %d%% to %d%% of history behind the cursor", from, to)
 }
 
@@ -233,12 +278,24 @@ func acceptGap(d dice, _ *scenario) step {
 }
 
 func replayQuarantine(d dice, _ *scenario) step {
-	filter := quarantine.Filter{Stream: pick(d, "", testbed.Stream), Reason: pick(d, "", "", quarantine.ProjectionFailed, quarantine.Held)}
+	filter := quarantine.Filter{
+		Stream: pick(d, "", testbed.Stream),
+		Reason: pick(d, "", "", quarantine.ProjectionFailed, quarantine.Held),
+	}
 	how := quarantine.Request{All: &filter, Force: d.chance(0.5), DryRun: d.chance(0.1)}
 	how.Refetch = filter.Stream != "" && filter.Reason == quarantine.ProjectionFailed && d.chance(0.5)
 	operators := d.between(1, 2)
-	one := drawCommand(d, func(w *world) command { return w.replay(how) }, "%d replay the quarantine of %q for %q (force: %t, refetch: %t, dry run: %t)",
-		operators, filter.Stream, filter.Reason, how.Force, how.Refetch, how.DryRun)
+	one := drawCommand(
+		d,
+		func(w *world) command { return w.replay(how) },
+		"%d replay the quarantine of %q for %q (force: %t, refetch: %t, dry run: %t)",
+		operators,
+		filter.Stream,
+		filter.Reason,
+		how.Force,
+		how.Refetch,
+		how.DryRun,
+	)
 	return stepf(func(w *world) {
 		for range operators {
 			one.do(w)
@@ -248,7 +305,13 @@ func replayQuarantine(d dice, _ *scenario) step {
 
 func discardEntries(d dice, _ *scenario) step {
 	reason, limit := pick(d, "", quarantine.ProjectionFailed, quarantine.Held), d.between(1, 3)
-	return drawCommand(d, func(w *world) command { return w.discard(reason, limit) }, "a discard of %d entries for %q", limit, reason)
+	return drawCommand(
+		d,
+		func(w *world) command { return w.discard(reason, limit) },
+		"a discard of %d entries for %q",
+		limit,
+		reason,
+	)
 }
 
 func rebuildProjection(d dice, _ *scenario) step {

@@ -18,7 +18,7 @@ import (
 // the oracle, while daemons, commands and feed readers work beside it.
 type world struct {
 	*testbed.Fixture
-	*site
+	*deployment
 	*scenario
 	oracle *oracle
 	log    logbook
@@ -50,17 +50,19 @@ type world struct {
 	interruptShell context.CancelFunc
 }
 
-func newWorld(t *testing.T, at *site, s *scenario) *world {
-	chain := simulator.NewChain(simulator.ChainOptions{Seed: s.seed, FirstLedger: s.FirstLedger, Shape: s.History.shape()})
+func newWorld(t *testing.T, d *deployment, s *scenario) *world {
+	chain := simulator.NewChain(
+		simulator.ChainOptions{Seed: s.seed, FirstLedger: s.FirstLedger, Shape: s.History.shape()},
+	)
 	w := &world{
-		Fixture: &testbed.Fixture{TB: t, Chain: chain, Pool: at.direct}, site: at, scenario: s,
+		Fixture: &testbed.Fixture{TB: t, Chain: chain, Pool: d.direct}, deployment: d, scenario: s,
 		oracle: newOracle(s.setting), log: logbook{began: time.Now()}, commands: make(chan struct{}, 3),
-		replicas: [2]*replica{{machine: at.machines[0]}, {machine: at.machines[1]}}, shell: at.machines[2],
+		replicas: [2]*replica{{machine: d.machines[0]}, {machine: d.machines[1]}}, shell: d.machines[2],
 	}
 	w.ctx, w.cancel = context.WithCancelCause(t.Context())
 	w.shellCtx, w.interruptShell = context.WithCancel(w.ctx)
 	w.release.Store(new(release))
-	w.Must(at.clear(w.ctx))
+	w.Must(d.clear(w.ctx))
 	w.Exec(`insert into poison values (nullif($1, 0))`, s.Poison)
 	w.grow(int(s.Ledgers))
 	for i, p := range s.endpoints {
@@ -102,7 +104,8 @@ func (w *world) open() {
 	w.start(w.replicas[0], listener.RunOptions{})
 	var start int64
 	w.await("the stream to begin", func() bool {
-		const query = `select start_token from tidemark.horizon_cursors where stream_name = $1 and network <> '' and definition is not null`
+		const query = `select start_token from tidemark.horizon_cursors
+			where stream_name = $1 and network <> '' and definition is not null`
 		return w.Pool.QueryRow(w.ctx, query, testbed.Stream).Scan(&start) == nil
 	})
 	w.fail(w.oracle.began(start))
@@ -153,7 +156,8 @@ func (w *world) sleep(d time.Duration) {
 
 // linger waits for a condition, but no longer than limit.
 func (w *world) linger(limit time.Duration, condition func() bool) bool {
-	for deadline := time.Now().Add(limit); w.ctx.Err() == nil && time.Now().Before(deadline); w.sleep(100 * time.Millisecond) {
+	deadline := time.Now().Add(limit)
+	for ; w.ctx.Err() == nil && time.Now().Before(deadline); w.sleep(100 * time.Millisecond) {
 		if condition() {
 			return true
 		}

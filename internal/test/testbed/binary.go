@@ -34,7 +34,8 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(cache, "tidemark-tests", strings.ReplaceAll(dir, string(filepath.Separator), "_"), "tidemark")
-	if output, err := exec.Command("go", "build", "-o", path, "github.com/tidemark/tidemark/cmd/tidemark").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", path, "github.com/tidemark/tidemark/cmd/tidemark")
+	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	return path, nil
@@ -71,7 +72,8 @@ func (b *Fixture) Spawn(args ...string) *Process {
 		_ = p.Wait() // Code reports it
 	}()
 	b.Cleanup(func() {
-		if p.Kill(); b.Failed() {
+		p.Kill()
+		if b.Failed() {
 			b.Logf("tidemark %s:\n%s%s", strings.Join(args, " "), p.Output(), p.Log())
 		}
 	})

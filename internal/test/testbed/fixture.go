@@ -80,8 +80,9 @@ func (b *Fixture) Connect(databaseURL string) *pgxpool.Pool {
 
 // Config returns a configuration with one stream that starts at the oldest ledger.
 func (b *Fixture) Config(changes ...func(*listener.Config)) listener.Config {
+	stream := listener.Stream{Name: Stream, Horizon: []listener.Endpoint{{URL: b.HorizonURL}}, Start: listener.Oldest}
 	c := listener.Config{
-		Streams: []listener.Stream{{Name: Stream, Horizon: []listener.Endpoint{{URL: b.HorizonURL}}, Start: listener.Oldest}},
+		Streams: []listener.Stream{stream},
 		Logger:  zerolog.New(b.Output()).Level(zerolog.InfoLevel),
 	}
 	for _, change := range changes {
@@ -106,7 +107,7 @@ func (b *Fixture) RunTo(l *listener.Listener, options listener.RunOptions) (ledg
 	if options.End.IsZero() {
 		options.End = listener.AtLedger(b.Chain.Latest())
 	}
-	ctx, cancel := context.WithTimeout(b.Context(), patience)
+	ctx, cancel := context.WithTimeout(b.Context(), waitTimeout)
 	defer cancel()
 	tallies, err := l.RunWith(ctx, options)
 	if ctx.Err() != nil {
@@ -139,26 +140,27 @@ func (b *Fixture) Start(l *listener.Listener, options listener.RunOptions) (stop
 	return stop
 }
 
-// patience is long enough for a loaded machine under the race detector.
-const patience = 2 * time.Minute
+// waitTimeout is long enough for a loaded machine under the race detector.
+const waitTimeout = 2 * time.Minute
 
 // Await fails the test unless a condition comes true.
 func (b *Fixture) Await(what string, condition func() bool) {
 	b.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatalf("waited in vain for %s", what)
 		}
 	}
 }
 
-// AwaitTip waits until the stream has read the newest ledger. It outlasts a
-// database that is down or not migrated yet.
+// AwaitTip waits until the stream has read the newest ledger. It keeps waiting
+// while the database is down or not migrated yet.
 func (b *Fixture) AwaitTip(stream string) {
 	b.Helper()
 	b.Await("stream "+stream+" to reach the tip", func() bool {
+		const query = `select ledger from tidemark.horizon_cursors where stream_name = $1`
 		var reached uint32
-		err := b.Pool.QueryRow(b.Context(), `select ledger from tidemark.horizon_cursors where stream_name = $1`, stream).Scan(&reached)
+		err := b.Pool.QueryRow(b.Context(), query, stream).Scan(&reached)
 		return err == nil && reached >= b.Chain.Latest()
 	})
 }
@@ -170,7 +172,7 @@ func (b *Fixture) Exec(sql string, args ...any) {
 	b.Must(err)
 }
 
-// Count returns the number of rows in what follows FROM.
+// Count runs "select count(*) from " followed by from, which may have a WHERE clause.
 func (b *Fixture) Count(from string, args ...any) (n int) {
 	b.Helper()
 	b.Must(b.Pool.QueryRow(b.Context(), "select count(*) from "+from, args...).Scan(&n))

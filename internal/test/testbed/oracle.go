@@ -22,8 +22,10 @@ func (b *Fixture) WantExactlyOnce(stream string, operations []simulator.Operatio
 			memo = hex.EncodeToString([]byte(memo))
 		}
 		for leg, t := range op.Legs {
-			transfers = append(transfers, strings.Join([]string{fmt.Sprint(op.ID), fmt.Sprint(leg), t.From, t.To, t.ToMuxedID, t.Asset, t.Amount,
-				op.Memo.Type, memo, op.TransactionHash, fmt.Sprint(op.ClosedAt.Unix())}, "|"))
+			transfers = append(transfers, strings.Join([]string{
+				fmt.Sprint(op.ID), fmt.Sprint(leg), t.From, t.To, t.ToMuxedID, t.Asset, t.Amount,
+				op.Memo.Type, memo, op.TransactionHash, fmt.Sprint(op.ClosedAt.Unix()),
+			}, "|"))
 		}
 		if op.Call != nil {
 			calls = append(calls, fmt.Sprintf("%d|%s|%s|%s", op.ID, op.Call.Contract, op.Call.Function, op.Source))
@@ -32,7 +34,8 @@ func (b *Fixture) WantExactlyOnce(stream string, operations []simulator.Operatio
 	b.wantSame("events", events, b.Rows(`
 		select operation_id, type, status, fingerprint = sha256(convert_to(payload::text, 'UTF8'))
 		from tidemark.horizon_events where stream_name = $1 order by paging_token`, stream))
-	b.wantSame("feed positions", positions, b.Rows(`select feed_position from tidemark.horizon_events where stream_name = $1 order by 1`, stream))
+	b.wantSame("feed positions", positions, b.Rows(`
+		select feed_position from tidemark.horizon_events where stream_name = $1 order by 1`, stream))
 	b.wantSame("transfers", transfers, b.Rows(`
 		select operation_id, leg, from_account, to_account, to_muxed_id, asset, amount, nullif(memo_type, 'none'),
 		       coalesce(encode(memo_bytes, 'hex'), memo), transaction_hash, extract(epoch from closed_at)::bigint
@@ -55,13 +58,16 @@ func (b *Fixture) wantSame(what string, want, got []string) {
 	}
 }
 
-// Snapshot returns a digest of the ledger, the built-in projections and the
-// cursors, which changes if any row is written, even with the same values.
+// Snapshot returns a digest of the event ledger, the built-in projections, the cursors
+// and the quarantine, which changes if any row is written, even with the same values.
 func (b *Fixture) Snapshot() string {
 	b.Helper()
 	var digests []string
-	for _, table := range []string{"horizon_events", "horizon_cursors", "transfers", "contract_calls", "bonds", "identities", "event_quarantine"} {
-		digests = append(digests, b.Rows(`select md5(string_agg(xmin::text || t::text, '' order by t::text)) from tidemark.`+table+` t`)...)
+	const digestOf = `select md5(string_agg(xmin::text || t::text, '' order by t::text)) from tidemark.%s t`
+	for _, table := range []string{
+		"horizon_events", "horizon_cursors", "transfers", "contract_calls", "bonds", "identities", "event_quarantine",
+	} {
+		digests = append(digests, b.Rows(fmt.Sprintf(digestOf, table))...)
 	}
 	return strings.Join(digests, " ")
 }

@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// PgBouncer puts a PgBouncer in transaction mode before the fixture's database, and
-// returns its URL. Each transaction gets the next of three server connections.
+// PgBouncer puts a PgBouncer in transaction mode in front of the fixture's database,
+// and returns its URL. Each transaction gets the next of three server connections.
 func (b *Fixture) PgBouncer() string {
 	dir, err := os.MkdirTemp("", "pgbouncer")
 	b.Must(err)
 	b.Cleanup(func() { _ = os.RemoveAll(dir) })
-	b.Must(os.Chmod(dir, 0o777)) // it refuses to run as root
+	b.Must(os.Chmod(dir, 0o777)) // PgBouncer refuses to run as root, so another user must be able to write here
 
 	server, password := b.Pool.Config().ConnConfig, ""
 	if server.Password != "" {
@@ -34,13 +34,15 @@ unix_socket_dir = %s
 
 	var log strings.Builder
 	bouncer := exec.Command("pgbouncer", ini)
-	if bouncer.Stderr = &log; os.Geteuid() == 0 {
+	bouncer.Stderr = &log
+	if os.Geteuid() == 0 {
 		bouncer.Args = append(bouncer.Args, "--user=nobody")
 	}
 	b.Must(bouncer.Start())
 	b.Cleanup(func() {
 		_ = bouncer.Process.Kill()
-		if _ = bouncer.Wait(); b.Failed() {
+		_ = bouncer.Wait()
+		if b.Failed() {
 			b.Log(log.String())
 		}
 	})

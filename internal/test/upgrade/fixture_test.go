@@ -40,11 +40,11 @@ const (
 
 // released returns the same fixture, running the released build.
 func (f *fixture) released() *fixture {
-	bed := *f.Fixture
+	released := *f.Fixture
 	var err error
-	bed.Binary, err = releasedBinary()
+	released.Binary, err = releasedBinary()
 	f.Must(err)
-	return &fixture{&bed, f.config}
+	return &fixture{&released, f.config}
 }
 
 // configure writes the configuration, in which HORIZON stands for the simulator's URL.

@@ -134,10 +134,15 @@ func TestADaemonThatCannotReachHorizonLeavesTheReleaseRunning(t *testing.T) {
 	f.configure(oneStream())
 	f.moveMoney()
 	old := f.released().start()
-	forbidden := f.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	forbidden := f.Serve(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }),
+	)
 	f.configure(`streams: [{name: default, horizon: "` + forbidden + `"}]`)
 	blind := f.Spawn("run", "--config", f.config, "--listen", "127.0.0.1:0")
-	f.Await("the new daemon to say why it waits", func() bool { return strings.Contains(blind.Log(), "is not migrated until") })
+	f.Await(
+		"the new daemon to say why it waits",
+		func() bool { return strings.Contains(blind.Log(), "is not migrated until") },
+	)
 	require.False(t, f.migrated())
 	f.Await("the released daemon to be ready", old.ready)
 }

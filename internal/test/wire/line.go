@@ -10,8 +10,8 @@ import (
 const (
 	chunkSize = 64 << 10
 
-	// chunksInFlight bounds a line's memory. A line 2 ms long could carry many
-	// gigabytes a second before it filled.
+	// chunksInFlight bounds a line's memory. With a delay of 2 ms, that still
+	// allows many gigabytes a second.
 	chunksInFlight = 256
 )
 
@@ -22,8 +22,8 @@ type chunk struct {
 	due  time.Time
 }
 
-// A line carries bytes one way, and delivers each chunk when it is due. Chunks
-// wait side by side, so the delay is paid once and not once for each.
+// A line carries bytes one way, and delivers each chunk after a delay. The delays
+// of consecutive chunks overlap, so they add latency without limiting throughput.
 type line struct {
 	pending *[]byte
 	chunks  chan chunk

@@ -18,9 +18,9 @@ type link struct {
 
 	// The server answers each request with one ReadyForQuery, so counting both
 	// finds the end of a given answer even when requests are pipelined.
-	requests int64        // owned by the relay to the server
-	answers  int64        // owned by the relay to the client
-	doomed   atomic.Int64 // the number of the request whose answer is to be lost, or 0
+	requests    int64        // owned by the relay to the server
+	answers     int64        // owned by the relay to the client
+	lostRequest atomic.Int64 // the number of the request whose answer is to be lost, or 0
 
 	stalled atomic.Bool // nothing more goes to the client
 }
@@ -45,8 +45,8 @@ func (l *link) run() {
 	relays.Wait()
 }
 
-// carry runs one direction. When its relay returns, what is in flight still
-// arrives, and then the link is cut if the relay says so.
+// carry runs the relay of one direction. When the relay returns, the data in flight
+// is still delivered, and then the link is cut if the relay asked for that.
 func (l *link) carry(relay func(*framer, *line) (cut bool), from, to net.Conn) {
 	out := newLine()
 	var delivering sync.WaitGroup
@@ -62,7 +62,8 @@ func (l *link) carry(relay func(*framer, *line) (cut bool), from, to net.Conn) {
 
 func (l *link) send(out *line) { out.send(time.Duration(l.proxy.delay.Load())) }
 
-// forward sends on the framer's message, together with those that follow at once.
+// forward queues the message just read. It sends the queue once no further message is
+// waiting or the queue is large, so that messages that arrived together leave together.
 func (l *link) forward(in *framer, out *line) {
 	out.add(in.raw)
 	if !in.hasNext() || len(*out.pending) >= chunkSize {
@@ -84,18 +85,18 @@ func (l *link) relayToServer(in *framer, out *line) (cut bool) {
 		started = true
 		m.Conn, m.Direction, m.sql = l.id, ToServer, prepared.follow(m)
 
-		doomed := l.doomed.Load()
+		lost := l.lostRequest.Load()
 		switch {
-		case doomed == 0:
-			switch l.proxy.judge(m) {
+		case lost == 0:
+			switch l.proxy.verdict(m) {
 			case Cut:
 				return true
 			case Stall:
 				return false
 			case LoseAnswer:
-				l.doomed.Store(l.requestOf(m))
+				l.lostRequest.Store(l.requestOf(m))
 			}
-		case l.requestOf(m) > doomed:
+		case l.requestOf(m) > lost:
 			return false // The relay to the client cuts, once the answer is complete.
 		}
 		if m.Type == Startup || m.Type == Query || m.Type == Sync {
@@ -122,9 +123,9 @@ func (l *link) relayToClient(in *framer, out *line) (cut bool) {
 		}
 		m.Conn, m.Direction = l.id, ToClient
 
-		// The server's prompts get through, or the doomed request could never finish.
+		// The server's prompts get through, or the request whose answer is to be lost could never finish.
 		prompt := m.Type == copyInResponse || m.Type == authentication
-		if l.answers+1 == l.doomed.Load() && !prompt {
+		if l.answers+1 == l.lostRequest.Load() && !prompt {
 			if m.Type == ReadyForQuery {
 				return true
 			}
@@ -135,9 +136,9 @@ func (l *link) relayToClient(in *framer, out *line) (cut bool) {
 			l.answers++
 		}
 		if l.stalled.Load() {
-			continue // Reading on is how the server's hanging up is noticed.
+			continue // Keep reading, to notice when the server closes the connection.
 		}
-		switch l.proxy.judge(m) {
+		switch l.proxy.verdict(m) {
 		case Pass:
 			l.forward(in, out)
 		case Cut:

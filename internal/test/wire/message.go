@@ -69,7 +69,7 @@ const (
 	Stall
 )
 
-// A Hook judges a message. It is called from many goroutines, in order for each
+// A Hook decides a message's verdict. It is called from many goroutines, in order for each
 // direction of a connection, and may block to hold that direction for a while,
 // along with any messages that arrived in the same packet.
 type Hook func(Message) Verdict

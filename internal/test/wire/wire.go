@@ -1,5 +1,5 @@
 // Package wire is a proxy between a Postgres client and its server, through
-// which tests inject faults at an exact message and benchmarks add distance.
+// which tests inject faults at an exact message and benchmarks add latency.
 //
 // This loses the answer to a COMMIT that the server has carried out:
 //
@@ -76,15 +76,15 @@ func redirect(u url.URL, addr net.Addr) string {
 	return u.String()
 }
 
-// URL is the URL that was given to [New], led through the proxy.
+// URL is the URL that was given to [New], with the proxy in place of the server.
 func (p *Proxy) URL() string { return p.url }
 
-// SetHook has hook judge every later message, on open connections too. A nil
+// SetHook calls hook for every later message, on open connections too. A nil
 // hook passes them all.
 func (p *Proxy) SetHook(hook Hook) { p.hook.Store(&hook) }
 
 // SetLatency adds roundTrip to each exchange, half in each direction. Data in
-// flight overlaps as it does on a long cable, so a COPY keeps its throughput.
+// flight overlaps as on a real network, so a COPY keeps its throughput.
 func (p *Proxy) SetLatency(roundTrip time.Duration) { p.delay.Store(int64(roundTrip / 2)) }
 
 // CutAll breaks every open connection, stalled ones too. New ones are accepted.
@@ -132,7 +132,7 @@ func (p *Proxy) accept() {
 	}
 }
 
-func (p *Proxy) judge(m Message) Verdict {
+func (p *Proxy) verdict(m Message) Verdict {
 	if hook := p.hook.Load(); hook != nil && *hook != nil {
 		return (*hook)(m)
 	}

@@ -188,7 +188,11 @@ func TestLatencyHoldsDataBackWithoutHoldingUpTheSender(t *testing.T) {
 	})
 	var copying sync.WaitGroup
 	copying.Go(func() {
-		_, _ = r.proxied.PgConn().CopyFrom(t.Context(), strings.NewReader(strings.Repeat("note\n", 100_000)), "copy notes from stdin")
+		_, _ = r.proxied.PgConn().CopyFrom(
+			t.Context(),
+			strings.NewReader(strings.Repeat("note\n", 100_000)),
+			"copy notes from stdin",
+		)
 	})
 	<-sent
 	require.Zero(t, r.count(t))

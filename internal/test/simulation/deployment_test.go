@@ -12,24 +12,24 @@ import (
 	"github.com/tidemark/tidemark/migrations"
 )
 
-// A site is a database and the machines that reach it. It serves one scenario
+// A deployment is a database and the machines that reach it. It serves one scenario
 // after another, since a new database and cold connections cost more than most scenarios.
-type site struct {
-	direct   *pgxpool.Pool // on a wire that never fails
+type deployment struct {
+	direct   *pgxpool.Pool // bypasses the proxies, so no fault reaches it
 	machines [3]*machine   // two for replicas, and the shell
 }
 
-func newSite(t *testing.T) *site {
+func newDeployment(t *testing.T) *deployment {
 	url := pgtest.URL(t)
-	s := &site{direct: connect(t, url, 1)}
+	d := &deployment{direct: connect(t, url, 1)}
 	for i, name := range []string{"replica 0", "replica 1", "shell"} {
-		s.machines[i] = newMachine(t, name, url)
+		d.machines[i] = newMachine(t, name, url)
 	}
-	_, err := migrations.Apply(t.Context(), s.direct, ledger.DefaultSchema)
+	_, err := migrations.Apply(t.Context(), d.direct, ledger.DefaultSchema)
 	require.NoError(t, err)
-	_, err = s.direct.Exec(t.Context(), applicationTables+";"+backupTables)
+	_, err = d.direct.Exec(t.Context(), applicationTables+";"+backupTables)
 	require.NoError(t, err)
-	return s
+	return d
 }
 
 func connect(t *testing.T, url string, connections int32) *pgxpool.Pool {
@@ -43,11 +43,11 @@ func connect(t *testing.T, url string, connections int32) *pgxpool.Pool {
 }
 
 // clear removes what the last scenario left. The cursors go first, which waits for any writer that is still at work.
-func (s *site) clear(ctx context.Context) error {
-	for _, m := range s.machines {
+func (d *deployment) clear(ctx context.Context) error {
+	for _, m := range d.machines {
 		m.renew(ctx)
 	}
-	_, err := s.direct.Exec(ctx, `
+	_, err := d.direct.Exec(ctx, `
 		do $$ declare name text; begin
 			for name in
 				select format('%I.%I', schemaname, tablename) from pg_tables
