@@ -312,7 +312,7 @@ func TestTheListenerOutlivesACrashAndARestoreOfPostgres(t *testing.T) {
 	proxy, proxied := throughProxy(b)
 	crashed := make(chan struct{})
 	proxy.SetHook(wire.Once(wire.Pass, func(m wire.Message) bool {
-		if !strings.HasPrefix(m.SQL(), "copy tidemark.transfers") { // the ledger's rows are written by now
+		if !strings.HasPrefix(m.SQL(), "copy tidemark.transfers") { // the events are written by now
 			return false
 		}
 		select {

@@ -173,7 +173,7 @@ func TestAnAccountsOwnFeedIsFollowedFromBeforeItExists(t *testing.T) {
 
 	b.Must(stop())
 	b.Chain.Grow(20)
-	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 60 }) // the anchor has gone, and nothing unread
+	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 60 }) // the last event is pruned, but nothing unread
 	b.CatchUp(l)
 	b.Chain.Grow(20)
 	b.Horizon.Set(func(o *simulator.Options) { o.Oldest = 90 })

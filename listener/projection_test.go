@@ -201,7 +201,7 @@ func TestHoldsKeepTheOrderOfEachKey(t *testing.T) {
 			b.WantRows(
 				`select count(*) from tidemark.transfers`,
 				fmt.Sprint(b.Count("seen")),
-			) // the held enter no projection
+			) // held events enter no projection
 
 			head := func() quarantine.Hold {
 				holds := streamStatus(b, l).Holds
@@ -218,7 +218,7 @@ func TestHoldsKeepTheOrderOfEachKey(t *testing.T) {
 				_, err := act(t.Context(), quarantine.Request{IDs: []int64{head().BlockedBy}, By: byTester})
 				b.Must(err)
 			}
-			resolve(l.Replay) // in vain: the holds move to its new entry
+			resolve(l.Replay) // it fails again, and the holds move to its new entry
 			if held := fmt.Sprint(head().Held); held != c.held {
 				t.Errorf("%s are held, want %s", held, c.held)
 			}

@@ -167,7 +167,10 @@ func TestAStreamResumesFromAPartOfABatch(t *testing.T) {
 			Apply: func(ctx context.Context, _ pgx.Tx, batch projection.Batch) error {
 				if len(batch.Events) > 60 {
 					<-ctx.Done()
-				} else if parts++; parts == 3 {
+					return ctx.Err()
+				}
+				parts++
+				if parts == 3 {
 					stop()
 				}
 				return ctx.Err()
@@ -304,7 +307,7 @@ func TestWarningsAreVisibleWithNoLogger(t *testing.T) {
 
 func TestATokenStandsForTheHistoryBeforeIt(t *testing.T) {
 	t.Parallel()
-	// Two lives of one database, which replayed another entry and then took the same operation.
+	// Two histories of one database, which replayed different entries and then applied the same operation.
 	var tokens []string
 	var listeners []*listener.Listener
 	for _, entry := range []int64{1, 2, 2} {

@@ -21,7 +21,7 @@ func (w *world) rebuildRefusals() (refusals []string) {
 	if w.Pruning {
 		refusals = append(refusals, "pruned")
 	}
-	if w.Poison != 0 { // a backfill passes an ordered projection by, so the rebuild meets the poison first
+	if w.Poison != 0 { // a backfill skips ordered projections, so the rebuild is first to meet the poison
 		refusals = append(refusals, "poisoned")
 	}
 	return refusals
@@ -125,7 +125,7 @@ func prune(stream string, age time.Duration) command {
 	}
 }
 
-// verify must raise no false alarm, whatever goes on beside it.
+// verify returns a command that must find no difference, whatever else is running.
 func (w *world) verify() command {
 	return command{name: "verify", run: func(ctx context.Context, p *process) error {
 		_, err := p.Verify(ctx, testbed.Stream, listener.Position{}, listener.Position{}, listener.Observer{

@@ -12,9 +12,9 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// settle stops the faults. The daemons must catch up by themselves, and an
+// stopFaults stops the faults. The daemons must catch up by themselves, and an
 // operator must then be able to leave nothing undone.
-func (w *world) settle() {
+func (w *world) stopFaults() {
 	w.log.note("the faults stop")
 	for _, e := range w.horizon {
 		e.heal()
@@ -36,10 +36,10 @@ func (w *world) settle() {
 	w.mend()
 	w.upgrade()
 	if w.oracle.any(func(e *event) bool { return e.maySkip || e.mayBackfill }) {
-		w.insist(w.backfill(w.FirstLedger, w.reached))
+		w.retryCommand(w.backfill(w.FirstLedger, w.reached))
 	}
 	if w.Stubs {
-		w.insist(
+		w.retryCommand(
 			w.replay(
 				quarantine.Request{
 					All:     &quarantine.Filter{Stream: testbed.Stream, Reason: quarantine.UnknownOperationType},
@@ -49,8 +49,8 @@ func (w *world) settle() {
 			),
 		)
 	}
-	w.insist(w.replay(quarantine.Request{All: &quarantine.Filter{}, Force: true}))
-	w.insist(w.discard(quarantine.UnknownOperationType, 1000))
+	w.retryCommand(w.replay(quarantine.Request{All: &quarantine.Filter{}, Force: true}))
+	w.retryCommand(w.discard(quarantine.UnknownOperationType, 1000))
 	w.await(
 		"the quarantine to empty",
 		func() bool { return w.Count(`tidemark.event_quarantine where resolved_at is null`) == 0 },
@@ -123,7 +123,7 @@ func drawBreak(d dice) step {
 	}, "every endpoint meets %s (ledgers before it: %d, missing: %d, daemons down: %t)", kind, before, missing, down)
 }
 
-// withhold closes some ledgers and a few more, and shows them only once the hosts have a flaw.
+// withhold closes some ledgers and a few more, which the hosts serve only after they have been given a flaw.
 func (w *world) withhold(ledgers uint32, flaw func(*simulator.Options)) {
 	latest := w.Chain.Latest()
 	w.setEverywhere(func(o *simulator.Options) { o.Frozen = latest })

@@ -28,7 +28,7 @@ func pauseNewLeader(d dice, s *setting) step {
 	s.Filtered = s.Filtered || c.text == widenFilter.text
 	return stepf(func(w *world) {
 		leader, standby := w.replicas[0], w.replicas[1]
-		w.leadOn(leader)
+		w.runOneDaemon(leader)
 		w.start(standby, listener.RunOptions{})
 		w.backUp()
 		w.publish(c)
@@ -69,7 +69,7 @@ func restoreUnderPushes(d dice, s *setting) step {
 			c.storesDefinition = true
 			return w.execute(w.ctx, r.daemon, c)
 		}
-		w.leadOn(old)
+		w.runOneDaemon(old)
 		w.await("a push", func() bool { return push(old, 101) })
 		w.backUp()
 		w.publish(c)
@@ -105,7 +105,7 @@ func cutOffReplica(d dice, _ *setting) step {
 		first, second := w.replicas[0], w.replicas[1]
 		streams := append([]string{testbed.Stream}, siblings...)
 		w.withSiblings = true
-		w.leadOn(first)
+		w.runOneDaemon(first)
 		w.keepUp("the streams to begin", streams...)
 		first.noHorizon.Store(leads)
 		second.noHorizon.Store(!leads)
@@ -121,7 +121,7 @@ func cutOffReplica(d dice, _ *setting) step {
 	}, "one of two replicas with three streams cannot reach Horizon (it led them all: %t)", leads)
 }
 
-// replayInAnotherOrder brings a reader's position back to the same event, with another history before it.
+// replayInAnotherOrder makes a feed position hold the same event as before a restore, after different events.
 func replayInAnotherOrder(_ dice, s *setting) step {
 	s.Capacity = 10_000
 	return stepf(func(w *world) {
@@ -140,16 +140,16 @@ func replayInAnotherOrder(_ dice, s *setting) step {
 		w.backUp()
 		w.upgrade()
 
-		w.insist(w.replayOf(first))
+		w.retryCommand(w.replayOf(first))
 		pay("next", 1)
-		w.leadOn(w.replicas[0])
+		w.runOneDaemon(w.replicas[0])
 		w.check()
 		w.await("the feeds to be read", w.oracle.feedsAreRead)
 		w.stopAll()
 		w.withoutReaders(func() {
 			w.restore()
-			w.insist(w.replayOf(second))
-			w.leadOn(w.replicas[0])
+			w.retryCommand(w.replayOf(second))
+			w.runOneDaemon(w.replicas[0])
 		})
 		w.check()
 		w.await("the feeds to be read", w.oracle.feedsAreRead)
@@ -209,16 +209,16 @@ func misrouteBackfill(d dice, s *setting) step {
 		first := w.Chain.Latest() + 1
 		payment, last := o.pass(w), w.Chain.Latest()
 		w.closePayment()
-		w.insist(w.skipToTip())
+		w.retryCommand(w.skipToTip())
 		w.check()
 		w.misrouteOnce(payment, offset)
-		w.insist(w.backfill(first, last))
+		w.retryCommand(w.backfill(first, last))
 		w.check()
 	}, "the outage %+v is skipped; in its backfill, a chain that is %s later answers once", o, offset)
 }
 
-// leadOn leaves one new daemon running, and waits until it has read the newest ledger.
-func (w *world) leadOn(r *replica) {
+// runOneDaemon leaves one new daemon running, and waits until it has read the newest ledger.
+func (w *world) runOneDaemon(r *replica) {
 	w.stopAll()
 	w.start(r, listener.RunOptions{})
 	caughtUp := w.hasRead(w.Chain.Latest())

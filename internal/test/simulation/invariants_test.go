@@ -16,7 +16,7 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// An audit holds one snapshot against one book.
+// An audit compares one snapshot of the database with one book.
 type audit struct {
 	*oracle
 	*book
@@ -35,8 +35,8 @@ func (o *oracle) check(ctx context.Context, pool *pgxpool.Pool) (reached uint32,
 		}
 		a := audit{o, b, s, map[*event]bool{}}
 		for _, invariant := range []func() error{
-			a.appliedOnce, a.nothingIsLost, a.ledgerAgrees, a.feedAgrees, a.onlyForward, a.definitionHolds,
-			a.faultsLeftNoTrace, a.holdsHold, a.sumsAgree, a.trailsAgree, a.nothingIsLeft,
+			a.appliedOnce, a.nothingIsLost, a.eventLedgerAgrees, a.feedAgrees, a.onlyForward, a.definitionHolds,
+			a.faultsLeftNoTrace, a.orderIsKept, a.sumsAgree, a.trailsAgree, a.nothingIsLeft,
 		} {
 			if err := invariant(); err != nil {
 				return 0, fmt.Errorf("stream %s: %w", b.stream, err)
@@ -98,7 +98,7 @@ func (a audit) nothingIsLost() error {
 	return nil
 }
 
-// mayPassOver reports whether the narrower filter may have been the one to meet an event.
+// mayPassOver reports whether an event may have been read while the narrower filter was in force.
 func (a audit) mayPassOver(e *event) bool { return e.wideOnly && e.token <= a.wideAfter }
 
 // definitionHolds demands that a stored definition governs all that follows, until a newer one is stored.
@@ -118,7 +118,7 @@ func (a audit) definitionHolds() error {
 	return nil
 }
 
-func (a audit) ledgerAgrees() error {
+func (a audit) eventLedgerAgrees() error {
 	quarantined := 0
 	for id, r := range a.rows {
 		e := a.byID[id]
@@ -214,8 +214,8 @@ func (a audit) explains(e *event, code string) bool {
 
 func (a audit) poisons(e *event) bool { return a.Poison != 0 && e.token%a.Poison == 0 }
 
-// holdsHold demands that nothing overtakes an unresolved event of its key. Only a backfill comes too late for that.
-func (a audit) holdsHold() error {
+// orderIsKept demands that no event overtakes an unresolved one of its key, unless that one was backfilled.
+func (a audit) orderIsKept() error {
 	if a.book != a.chain || a.Order == projection.AnyOrder {
 		return nil
 	}
@@ -266,7 +266,7 @@ func (a audit) trailsAgree() error {
 	return trails.compare("the trail", a.trails)
 }
 
-// nothingIsLeft holds once the operator has cleared up. Pruning alone may keep a gap from being closed.
+// nothingIsLeft must be true once the operator has cleared up. Only pruning may keep a gap from being closed.
 func (a audit) nothingIsLeft() error {
 	switch {
 	case !a.settled:

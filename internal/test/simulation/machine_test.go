@@ -13,7 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/test/wire"
 )
 
-// A machine is where listeners run: a pool, on a wire to Postgres that can fail.
+// A machine is where listeners run: a pool that reaches Postgres through a proxy that injects faults.
 type machine struct {
 	name   string
 	proxy  *wire.Proxy
@@ -28,7 +28,7 @@ type machine struct {
 	unplugged   bool
 }
 
-// A trap spoils one message.
+// A trap is a fault that strikes one Postgres message.
 type trap struct {
 	After      int  // messages that pass first, in either direction
 	AtCommit   bool // only COMMITs count
@@ -40,11 +40,11 @@ func newMachine(t *testing.T, name, databaseURL string) *machine {
 	require.NoError(t, err)
 	m := &machine{name: name, proxy: proxy, pool: connect(t, proxy.URL(), 4)}
 	t.Cleanup(proxy.Close) // first, so that the pool has nothing to wait for
-	proxy.SetHook(m.judge)
+	proxy.SetHook(m.verdict)
 	return m
 }
 
-func (m *machine) judge(message wire.Message) wire.Verdict {
+func (m *machine) verdict(message wire.Message) wire.Verdict {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for time.Now().Before(m.frozenUntil) {

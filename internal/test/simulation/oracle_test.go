@@ -19,8 +19,9 @@ import (
 // The oracle knows what happened on the chain, what operators and senders asked
 // for, and what they were told. It computes nothing with the product's code.
 //
-// A permission is noted before the action and a promise after its answer, both
-// under the lock that a check holds, so every snapshot must agree with them.
+// What may happen (a permission) is noted before the action, and what must have
+// happened (a promise) after its answer. Both are noted under the lock that a
+// check holds, so every snapshot must agree with them.
 type oracle struct {
 	setting
 	chain  *book
@@ -34,7 +35,7 @@ type oracle struct {
 	settled     bool // nothing is left undone
 }
 
-// A book is the truth about one stream.
+// A book is what the oracle expects of one stream.
 type book struct {
 	stream string
 	kind   ledger.StreamKind
@@ -97,7 +98,7 @@ func (o *oracle) change(change func()) {
 	change()
 }
 
-// closed learns of a ledger, whose operations may all have one oddity.
+// closed records a ledger, whose operations may all have one oddity.
 func (o *oracle) closed(l simulator.Ledger, oddity quarantine.Reason) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -174,7 +175,7 @@ func (o *oracle) note(stream, id string, change func(*event)) error {
 	return fmt.Errorf("stream %s has %s, which is none of its events", stream, id)
 }
 
-// announced hears a call of OnEvent.
+// announced records a call of OnEvent.
 func (o *oracle) announced(stream, id string) error {
 	var repeated bool
 	err := o.note(stream, id, func(e *event) {
@@ -202,7 +203,7 @@ type delivery struct {
 	forged bool // its content is not the one that was acknowledged
 }
 
-// sending learns that a numbered event, which pays its number, is about to be pushed.
+// sending records that a numbered event, whose amount is its number, is about to be pushed.
 func (o *oracle) sending(number int, forge bool) delivery {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -225,7 +226,7 @@ func (o *oracle) sending(number int, forge bool) delivery {
 	return delivery{e, forged}
 }
 
-// acknowledged hears the answer to a push.
+// acknowledged records the answer to a push.
 func (o *oracle) acknowledged(d delivery, r listener.Receipt) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -27,7 +27,7 @@ var plantedBugs = []struct {
 			}
 		})
 	}, "is lost"},
-	{"a double apply", miscarry("accounts", func(events []*projection.Event) [][]*projection.Event {
+	{"a double apply", substituteBatches("accounts", func(events []*projection.Event) [][]*projection.Event {
 		return [][]*projection.Event{events, events[:1]}
 	}), "applied twice"},
 	{"a double apply that only the sums show", func(w *world) {
@@ -36,12 +36,12 @@ var plantedBugs = []struct {
 			begin return case when not exists (select from journal where operation_id = new.operation_id)
 			then new end; end $$;
 			create trigger once before insert on journal for each row execute function once()`)
-		miscarry("accounts", func(events []*projection.Event) [][]*projection.Event {
+		substituteBatches("accounts", func(events []*projection.Event) [][]*projection.Event {
 			return [][]*projection.Event{events, events}
 		})(w)
 	}, "the balance of"},
 	{"an apply out of order", func(w *world) {
-		miscarry("trails", func(events []*projection.Event) [][]*projection.Event {
+		substituteBatches("trails", func(events []*projection.Event) [][]*projection.Event {
 			rounds := slices.Collect(slices.Chunk(events, 1))
 			slices.Reverse(rounds)
 			return rounds
@@ -77,8 +77,8 @@ func projectionOf(c *listener.Config, name string) *projection.Projection {
 	return &all[slices.IndexFunc(all, func(p projection.Projection) bool { return p.Name == name })]
 }
 
-// miscarry has a projection apply other batches in place of each that it is given.
-func miscarry(name string, batches func([]*projection.Event) [][]*projection.Event) func(*world) {
+// substituteBatches has a projection apply other batches in place of each that it is given.
+func substituteBatches(name string, batches func([]*projection.Event) [][]*projection.Event) func(*world) {
 	return func(w *world) {
 		w.amend = append(w.amend, func(c *listener.Config) {
 			p := projectionOf(c, name)

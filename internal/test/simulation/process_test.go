@@ -16,7 +16,7 @@ import (
 	"github.com/tidemark/tidemark/listener"
 )
 
-// A process is one life of a listener.
+// A process is one listener, from its start to its end.
 type process struct {
 	*listener.Listener
 	release
@@ -81,7 +81,7 @@ func (r *replica) stop() {
 	}
 }
 
-// kill ends the daemon without a last word to Postgres, so its lease has to lapse.
+// kill ends the daemon without letting it reach Postgres again, so its lease has to expire.
 func (r *replica) kill() {
 	r.unplug()
 	r.stop()
@@ -174,7 +174,7 @@ func (p *process) lostItsWire(err error) bool {
 	return lost && p.on.struck.Load()
 }
 
-// insist runs a command until it is answered, since the pool may still hold connections that were cut.
-func (w *world) insist(c command) {
+// retryCommand runs a command until it is answered, since the pool may still hold connections that were cut.
+func (w *world) retryCommand(c command) {
 	w.await(c.name+" to succeed", func() bool { return w.execute(w.ctx, w.newProcess(w.shell), c) })
 }

@@ -54,11 +54,11 @@ func (w *world) readFeed(b *book) {
 	})
 }
 
-// fed hears that a reader's token was accepted, and what followed it.
+// fed records that a reader's token was accepted, and what followed it.
 func (o *oracle) fed(b *book, page []listener.FeedEvent) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	// The feed has vouched for all that came before the token, so the next check holds it to that.
+	// By accepting the token, the feed claims that all before it is unchanged. The next check tests that.
 	for _, read := range b.doubted {
 		read.fed = true
 	}
@@ -78,7 +78,7 @@ func (o *oracle) fed(b *book, page []listener.FeedEvent) error {
 	return nil
 }
 
-// refused hears that a reader's token is void, and returns the last one that no restore has touched.
+// refused records that a reader's token is void, and returns the last one that no restore has touched.
 func (o *oracle) refused(b *book, refusal error) (token string, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -47,7 +47,7 @@ var (
 	editPushed     = change{"an edited projection of pushes", true, editProjection.apply}
 )
 
-// after returns the release that a change leads to. A change that was made before gives way to an edit.
+// after returns the release that a change leads to. A change that was already made is replaced by an edit.
 func (r release) after(c change) release {
 	changed := &r.chain
 	if c.pushed {

@@ -20,7 +20,7 @@ type snapshot struct {
 	gaps          []gap
 	definition    definition
 
-	rows       map[string]row // the ledger, by operation id
+	rows       map[string]row // the event ledger, by operation id
 	entries    map[string]entry
 	reasons    []cause // of every entry, resolved or not
 	rejections []cause
@@ -39,7 +39,7 @@ type (
 		Status   ledger.Outcome
 		Position int
 	}
-	// An entry is an unresolved one.
+	// An entry is an unresolved quarantine entry.
 	entry struct {
 		Reason     quarantine.Reason
 		Backfilled bool

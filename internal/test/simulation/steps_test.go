@@ -38,7 +38,7 @@ func drawSteps(d dice, s *scenario) []step {
 		{weight: 2, draw: discardEntries},
 		{weight: 2, draw: rebuildProjection},
 		{weight: 1, draw: runVerify},
-		{weight: 3, draw: pruneLedger, absent: !s.Pruning},
+		{weight: 3, draw: pruneEvents, absent: !s.Pruning},
 		{weight: 5, draw: pushEvents, absent: !s.Pushes},
 		{weight: 2, draw: beginRollout},
 		{weight: 3, draw: backUpOrRestore, absent: s.History == dense},
@@ -169,7 +169,7 @@ func loseDatabase(d dice, _ *scenario) step {
 // A startChoice is a --start-cursor for a stream that has a cursor.
 type startChoice struct {
 	Kind  string
-	Share float64 // how far back a replay goes
+	Share float64 // how far back a re-read goes
 }
 
 func drawStart(d dice) startChoice {
@@ -188,7 +188,7 @@ func (c startChoice) in(w *world) listener.Position {
 	return listener.Position{}
 }
 
-// back returns the ledger that lies a share of the way from the stream's back to first.
+// back returns the ledger that lies a share of the way from the stream's bookmark back to first.
 func (w *world) back(first uint32, share float64) uint32 {
 	return w.reached - uint32(share*float64(w.reached-first))
 }
@@ -321,7 +321,7 @@ func rebuildProjection(d dice, _ *scenario) step {
 
 func runVerify(d dice, _ *scenario) step { return drawCommand(d, (*world).verify, "a verification") }
 
-func pruneLedger(d dice, s *scenario) step {
+func pruneEvents(d dice, s *scenario) step {
 	stream, age := testbed.Stream, d.milliseconds(1, 300)
 	if s.Pushes && d.chance(0.4) {
 		stream = listener.PushedStream

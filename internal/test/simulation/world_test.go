@@ -88,7 +88,7 @@ func (w *world) run() error {
 			w.check()
 		}
 	}
-	w.settle()
+	w.stopFaults()
 	if w.ending != nil && w.ctx.Err() == nil {
 		w.log.note("%s", w.ending.text)
 		w.ending.do(w)

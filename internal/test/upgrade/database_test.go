@@ -198,7 +198,7 @@ func TestAReleasedDatabaseOpensWhole(t *testing.T) {
 	f.succeed("verify", "--stream", "default", "--start-cursor", "oldest")
 	f.succeed("verify", "--stream", "archive", "--start-cursor", fmt.Sprint("ledger:", h.moved[1].Sequence+1))
 
-	// The anchor's filter keeps more than it did, which is no fault of its ledger.
+	// The anchor's filter keeps more than it did, which is no fault of its event ledger.
 	f.succeed("run", "--stream", "anchor", "--start-cursor", "oldest", "--end-cursor", f.tip())
 	f.succeed("backfill", "--stream", "anchor", "--start-cursor", "oldest", "--end-cursor", f.tip(),
 		"--reason", "the issuer is a party")
