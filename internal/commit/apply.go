@@ -110,7 +110,7 @@ func (a *application) try(ctx context.Context, items []*task) (cause string, err
 // apply gives the items their places in the feed, their ledger rows, and every projection.
 func (a *application) apply(ctx context.Context, items []*task) (err error) {
 	defer func() { a.writer.partSize.failed(len(items), err) }()
-	a.Alive(0)
+	a.ResetWatchdog(0)
 	rows := make([]store.Row, len(items))
 	events := make([]*projection.Event, len(items))
 	for i, item := range items {

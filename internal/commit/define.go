@@ -23,7 +23,7 @@ import (
 // or, unless overruleLeader is set, if another process leads the stream. It
 // then only checks that the writer can work under the stored definition.
 func (w *Writer) StoreDefinition(ctx context.Context, actor string, overruleLeader bool) error {
-	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) (err error) {
+	return w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *Transaction) (err error) {
 		stored := Stored{Cursor: t.Cursor}
 		if stored.Definition, err = ReadDefinition(ctx, t.DB, stored.Stream); err != nil {
 			return err

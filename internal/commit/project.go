@@ -20,7 +20,7 @@ func (e *projectionError) Unwrap() error { return e.err }
 func (t *Transaction) project(ctx context.Context, p *projection.Projection, events []*projection.Event) error {
 	err := runApply(ctx, p, t.Tx, t.Cursor.Stream, func(run func([]*projection.Event) bool) {
 		for _, round := range rounds(p.Order, events) {
-			if t.Alive(p.Timeout); !run(round) {
+			if t.ResetWatchdog(p.Timeout); !run(round) {
 				return
 			}
 		}

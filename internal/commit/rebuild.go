@@ -145,7 +145,7 @@ func (t *Transaction) rebuild(ctx context.Context, p *projection.Projection, res
 }
 
 func (t *Transaction) reproject(ctx context.Context, p *projection.Projection, items []Scanned, done *Rebuilt) error {
-	t.Alive(0)
+	t.ResetWatchdog(0)
 	events := make([]*projection.Event, 0, len(items))
 	for _, item := range items {
 		if !item.Readable() {

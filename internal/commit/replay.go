@@ -92,7 +92,7 @@ func (t *Transaction) replay(ctx context.Context, ids []int64, how replayOptions
 // them, so they are duplicates if they come again.
 func (w *Writer) discard(ctx context.Context, ids []int64, how replayOptions) (results []quarantine.EntryResult, err error) {
 	how.action = "quarantine.discard"
-	err = w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) error {
+	err = w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *Transaction) error {
 		var open []quarantine.Entry
 		if open, results, err = t.unresolved(ctx, ids, true); err != nil {
 			return err

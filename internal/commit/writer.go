@@ -68,7 +68,7 @@ var errStuck = errors.New("the database did not answer in time; another session 
 // When the answer to a COMMIT is lost, the next attempt finds this writer's mark
 // in the database, and the results of the call that committed stand.
 func (w *Writer) Do(ctx context.Context, work func(context.Context, *Transaction) error) error {
-	return w.DoUnchecked(ctx, func(ctx context.Context, t *Transaction) error {
+	return w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *Transaction) error {
 		if err := w.checkDefinition(ctx, t.LockedStream); err != nil {
 			return err
 		}
@@ -76,9 +76,9 @@ func (w *Writer) Do(ctx context.Context, work func(context.Context, *Transaction
 	})
 }
 
-// DoUnchecked is [Writer.Do] for work that runs no projection, and so does not
+// DoWithAnyDefinition is [Writer.Do] for work that runs no projection, and so does not
 // depend on the stream's definition.
-func (w *Writer) DoUnchecked(ctx context.Context, work func(context.Context, *Transaction) error) error {
+func (w *Writer) DoWithAnyDefinition(ctx context.Context, work func(context.Context, *Transaction) error) error {
 	if w.id == "" {
 		w.id = rand.Text()
 	}
@@ -166,9 +166,9 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	return err
 }
 
-// Alive tells the transaction's watchdog that it is making progress, and that
+// ResetWatchdog tells the transaction's watchdog that it is making progress, and that
 // its next step may take so much longer than usual.
-func (t *Transaction) Alive(longer time.Duration) { t.watchdog.Reset(stepTimeout + longer) }
+func (t *Transaction) ResetWatchdog(longer time.Duration) { t.watchdog.Reset(stepTimeout + longer) }
 
 // checkDefinition refuses to write to a stream that is defined otherwise. Without it, a
 // replay from a shell could mark events applied that it never projected.

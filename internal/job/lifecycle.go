@@ -28,7 +28,7 @@ func Reset(ctx context.Context, w *commit.Writer, by ledger.Intent) (archive str
 	err = whenUnled(ctx, w, func(ctx context.Context, t *commit.Transaction) error {
 		stream := t.Cursor.Stream
 		archive = fmt.Sprintf("%s@%s", stream, time.Now().UTC().Format("20060102T150405.000Z"))
-		t.Alive(24 * time.Hour) // renaming takes as long as the stream is large
+		t.ResetWatchdog(24 * time.Hour) // renaming takes as long as the stream is large
 		if err := t.Archive(ctx, archive, tables); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func whenUnled(ctx context.Context, w *commit.Writer, work func(context.Context,
 	} else if leader != "" {
 		return fault.Halt("stream %q is running on %s; stop it first", stream, leader)
 	}
-	return w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) error {
+	return w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *commit.Transaction) error {
 		if !t.Cursor.ReadsChain() || t.Cursor.Retired {
 			return fault.Usage("stream %q is retired, or does not read Horizon", stream)
 		}

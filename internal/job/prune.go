@@ -34,7 +34,7 @@ func Prune(ctx context.Context, s *streams.Stream, age time.Duration, by ledger.
 	}
 	for from, through := int64(0), int64(0); ; {
 		reached := through // a dry run goes on from here, as the cursor does not move
-		err := w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
+		err := w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
 			stream := t.Cursor.Stream
 			for _, hook := range s.Webhooks {
 				if err := hook.Register(ctx, t.DB, stream); err != nil {

@@ -15,7 +15,7 @@ const repairStep = 5000
 // processes can run it at once.
 func Repair(ctx context.Context, w *commit.Writer) error {
 	for more := true; more; {
-		err := w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
+		err := w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
 			if more = t.Cursor.RepairDue; !more {
 				return commit.ErrRollBack
 			}

@@ -68,7 +68,7 @@ func (s *stream) clear(ctx context.Context) error {
 	const step = 5000
 	w := s.Writer()
 	for cleared := int64(step); cleared == step; {
-		err := w.DoUnchecked(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
+		err := w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
 			if cleared, err = worklist.Clear(ctx, t.LockedStream, s.Rules.Limits.Retention, step); err == nil && cleared == 0 {
 				return commit.ErrRollBack
 			}

@@ -54,7 +54,7 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 		return err
 	}
 	var isFirst bool
-	err = w.DoUnchecked(ctx, func(_ context.Context, t *commit.Transaction) error {
+	err = w.DoWithAnyDefinition(ctx, func(_ context.Context, t *commit.Transaction) error {
 		if isFirst = t.Cursor.Network == "" && t.Cursor.ReadsChain(); !isFirst {
 			return commit.ErrRollBack // another process was first
 		}
