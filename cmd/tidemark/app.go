@@ -31,15 +31,15 @@ type app struct {
 	screen *terminal.Screen
 	log    zerolog.Logger
 
-	began    bool                      // the command line was understood
-	typed    map[string]bool           // the flags on it
+	began    bool                      // cobra accepted the command line
+	typed    map[string]bool           // the flags that were given on the command line
 	settings map[string]config.Setting // the flags that the environment or the file gave
 	endless  atomic.Bool               // the command runs until it is stopped, so a signal is no failure
-	daemon   bool                      // the daemon has started, and its last words belong in the log
+	daemon   bool                      // the daemon has started, and the error that ends it belongs in the log
 	closers  []func()
 }
 
-// configure settles each flag: as typed, else from the environment, else from the file.
+// configure gives each flag its value: from the command line, else from the environment, else from the file.
 func (a *app) configure(command *cobra.Command) (err error) {
 	a.began, a.typed, a.settings = true, map[string]bool{}, map[string]config.Setting{}
 	command.Flags().Visit(func(flag *pflag.Flag) { a.typed[flag.Name] = true })
@@ -70,7 +70,7 @@ func (a *app) close() {
 	}
 }
 
-// listenerConfig returns the file's configuration under the flags, checked.
+// listenerConfig returns the file's configuration with the flags' overrides, validated.
 func (a *app) listenerConfig() (listener.Config, error) {
 	c, err := a.file.Listener(a.Overrides)
 	if err != nil {
@@ -103,7 +103,7 @@ func (a *app) open(ctx context.Context) (*listener.Listener, error) {
 	return l, l.CheckSchema(ctx)
 }
 
-// connect returns a listener without asking anything of the database.
+// connect returns a listener without checking the database's schema.
 func (a *app) connect(ctx context.Context, need databaseNeed) (*listener.Listener, error) {
 	c, err := a.listenerConfig()
 	if err != nil {
@@ -120,8 +120,11 @@ func (a *app) connectWith(ctx context.Context, need databaseNeed, c listener.Con
 	return listener.New(pool, c)
 }
 
-// withListener makes a command's body of work that needs an open listener.
-func (a *app) withListener(work func(context.Context, *listener.Listener, []string) error) func(*cobra.Command, []string) error {
+// listenerFunc is the body of a command that needs an open listener.
+type listenerFunc func(ctx context.Context, l *listener.Listener, args []string) error
+
+// withListener returns a RunE that opens a listener and then calls work.
+func (a *app) withListener(work listenerFunc) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		l, err := a.open(command.Context())
 		if err != nil {
@@ -132,7 +135,7 @@ func (a *app) withListener(work func(context.Context, *listener.Listener, []stri
 }
 
 // audited is [app.withListener] for work that needs a --reason.
-func (a *app) audited(command *cobra.Command, work func(context.Context, *listener.Listener, []string) error) *cobra.Command {
+func (a *app) audited(command *cobra.Command, work listenerFunc) *cobra.Command {
 	a.addReason(command)
 	command.PreRunE = func(*cobra.Command, []string) error { return a.needReason() }
 	command.RunE = a.withListener(work)

@@ -31,7 +31,8 @@ func (a *app) auditCommand() *cobra.Command {
 		for _, e := range entries {
 			rows = append(rows, []string{fmt.Sprint(e.ID), stamp(e.At), e.Stream, e.Actor, e.Action, e.Reason})
 		}
-		return a.report(map[string][]ledger.AuditEntry{"entries": entries}, func() { a.page(rows, "audit entries", "--before", q.Limit) })
+		result := map[string][]ledger.AuditEntry{"entries": entries}
+		return a.report(result, func() { a.page(rows, "audit entries", "--before", q.Limit) })
 	})
 	return command
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/tidemark/tidemark/internal/fault"
 )
 
-// flagOrCommand matches a flag's name, or a whole command in backquotes, which is advice to type as it stands.
+// flagOrCommand matches a flag's name, or a whole command in backquotes. Such a
+// command is advice for the user to type, so the flags in it must be left alone.
 var flagOrCommand = regexp.MustCompile("`[^`]*`|--[a-z][a-z-]*")
 
 // nameOrigins replaces each flag in a message by the variable or the file's key
@@ -40,11 +41,11 @@ func (a *app) blameSetting(err error) error {
 
 var unknownCommand = regexp.MustCompile(`^unknown command "(.*)" for "`)
 
-// explainRefusal adds a hint to cobra's refusal of a command line: the one
+// explainRefusal adds a hint to cobra's refusal of a command line: the
 // nearest command if a name was mistyped, and else where the help is.
 func explainRefusal(command *cobra.Command, err error) error {
 	if found := unknownCommand.FindStringSubmatch(err.Error()); found != nil {
-		if strings.ContainsAny(found[1], "@/=") { // a URL that has lost its flag may hold a secret
+		if strings.ContainsAny(found[1], "@/=") { // likely a URL, which may hold a secret, so do not repeat it
 			return fault.Usage("an argument has no flag before it; see `%s --help`", command.CommandPath())
 		}
 		for distance := range 3 {

@@ -27,7 +27,7 @@ func runAsChild() int {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
 	child := &exec.Cmd{
 		Path: "/proc/self/exe", Args: os.Args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // or a terminal's Ctrl-C would reach it twice
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // otherwise a terminal's Ctrl-C would reach it twice
 	}
 	if err := child.Start(); err != nil {
 		fmt.Fprintln(os.Stderr, "tidemark:", err)

@@ -38,7 +38,8 @@ type daemon struct {
 }
 
 func (d *daemon) addFlags(command *cobra.Command) {
-	command.Flags().StringVar(&d.address, "listen", defaultAddress, "`address` for the probes, metrics, API and console, or off")
+	command.Flags().StringVar(&d.address, "listen", defaultAddress,
+		"`address` for the probes, metrics, API and console, or off")
 	command.Flags().StringVar(&d.tlsCert, "tls-cert", "", "PEM `file` with the certificate, to serve HTTPS")
 	command.Flags().StringVar(&d.tlsKey, "tls-key", "", "PEM `file` with its key")
 }
@@ -64,7 +65,7 @@ func (d *daemon) listen(log zerolog.Logger) (err error) {
 
 // serve runs the streams, with the server, the progress bar and systemd's
 // messages around them.
-func (a *app) serve(ctx context.Context, d daemon, options listener.RunOptions) (tallies map[string]ledger.Tally, err error) {
+func (a *app) serve(ctx context.Context, d daemon, options listener.RunOptions) (map[string]ledger.Tally, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	ctx, finished := context.WithCancel(ctx)
 	defer finished()
@@ -82,17 +83,18 @@ func (a *app) serve(ctx context.Context, d daemon, options listener.RunOptions) 
 		retry.Every(ctx, 200*time.Millisecond, func() { a.showCatchUp(d.listener.Reports()) })
 		return nil
 	})
+	var tallies map[string]ledger.Tally
 	group.Go(func() (err error) {
 		defer finished()
 		tallies, err = d.listener.RunWith(ctx, options)
 		return err
 	})
-	err = group.Wait()
+	err := group.Wait()
 	return tallies, err
 }
 
-// limitMemory trades memory for time, unless the environment has its own
-// wishes. Queues bound what is live; this bounds the garbage on top of it.
+// limitMemory tunes the garbage collector, unless GOGC or GOMEMLIMIT is set. The
+// queues bound the live heap; the limit set here bounds the garbage on top of it.
 func limitMemory(streams int) {
 	const base, perStream = 55 << 20, 100 << 20
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {

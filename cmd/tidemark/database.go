@@ -33,17 +33,20 @@ func (a *app) pool(ctx context.Context, need databaseNeed) (*pgxpool.Pool, error
 	if a.databaseURL != "" {
 		return a.dial(ctx, a.databaseURL, a.settings["database-url"].Reread)
 	}
-	if name := strayDatabaseVariable(); name != "" { // its owner would not look for the data in an embedded database
+	if name := strayDatabaseVariable(); name != "" { // whoever set it expects the data there, not in an embedded one
 		return nil, fault.Usage("%s is set, but Tidemark reads TIDEMARK_DATABASE_URL; set that, "+
 			"or unset %[1]s to use the embedded database", name)
 	}
 	if a.requireDatabase {
-		return nil, fault.Usage("--database-url (or TIDEMARK_DATABASE_URL) is required here, since the embedded database is turned off")
+		return nil, fault.Usage("--database-url (or TIDEMARK_DATABASE_URL) is required here, " +
+			"since the embedded database is turned off")
 	}
 	dir := a.embeddedDir()
 	if need == findDatabase && !embedded.Exists(dir) {
-		if dir = a.demoDir(); !embedded.Exists(dir) {
-			return nil, fault.Usage("there is no database: give --database-url, or create the embedded one with `tidemark run` or `tidemark migrate`")
+		dir = a.demoDir()
+		if !embedded.Exists(dir) {
+			return nil, fault.Usage("there is no database: give --database-url, " +
+				"or create the embedded one with `tidemark run` or `tidemark migrate`")
 		}
 		a.log.Warn().Str("dir", dir).Msg("there is no other database, so this is the demo's")
 	}
@@ -52,7 +55,8 @@ func (a *app) pool(ctx context.Context, need databaseNeed) (*pgxpool.Pool, error
 		return nil, err
 	}
 	if need == createDatabase {
-		a.log.Info().Str("dir", dir).Str("url", url).Msg("no database URL was given, so the data is in a private embedded Postgres")
+		a.log.Info().Str("dir", dir).Str("url", url).
+			Msg("no database URL was given, so the data is in a private embedded Postgres")
 	}
 	return a.dial(ctx, url, nil)
 }

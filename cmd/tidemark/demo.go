@@ -33,7 +33,8 @@ func (a *app) demoCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.endless.Store(true)
 			if a.typed["database-url"] {
-				return fault.Usage("the demo keeps its invented operations out of your database; leave out --database-url")
+				return fault.Usage("the demo keeps its invented operations out of your database; " +
+					"leave out --database-url")
 			}
 			err := d.listen(a.log)
 			if err != nil && d.address == defaultAddress {
@@ -71,7 +72,8 @@ func (a *app) demo(ctx context.Context, d daemon) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	network := demo.NewNetwork()
-	background.Go(func() { _ = api.Serve(ctx, socket, network.Server, nil, a.log) }) // the daemon reports a Horizon that has gone
+	// If this server fails, the daemon reports that Horizon is unreachable.
+	background.Go(func() { _ = api.Serve(ctx, socket, network.Server, nil, a.log) })
 	newListener := func(versions int) (*listener.Listener, error) {
 		stream := demo.Config("http://"+socket.Addr().String(), versions)
 		return listener.New(pool, listener.Config{Schema: a.schema, Streams: []listener.Stream{stream}, Logger: a.log})
@@ -99,7 +101,8 @@ func (a *app) demo(ctx context.Context, d daemon) error {
 	if err := d.keys.Add("demo", access.Admin, token); err != nil {
 		return err
 	}
-	if a.say(""); d.socket != nil {
+	a.say("")
+	if d.socket != nil {
 		a.say("   Console:  http://%s/console/#token=%s", d.socket.Addr(), token)
 	}
 	a.say("   Database: psql '%s'", databaseURL)
@@ -111,6 +114,7 @@ func (a *app) demo(ctx context.Context, d daemon) error {
 	return err
 }
 
+// narrate prints the stream's totals every few seconds, counting in those of the first run.
 func (a *app) narrate(ctx context.Context, l *listener.Listener, before ledger.Tally) {
 	for wait := time.Second; retry.Sleep(ctx, wait) == nil; wait = 6 * time.Second {
 		r := l.Reports()[demo.Stream]

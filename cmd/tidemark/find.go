@@ -21,8 +21,8 @@ func (a *app) findCommand() *cobra.Command {
 				return err
 			}
 			rows := [][]string{{"STREAM", "OPERATION", "STATUS", "TYPE", "DETAIL"}}
-			for _, fate := range found.Operations {
-				rows = append(rows, []string{fate.Stream, fate.OperationID, string(fate.Status), fate.Type, describeFate(fate)})
+			for _, op := range found.Operations {
+				rows = append(rows, []string{op.Stream, op.OperationID, string(op.Status), op.Type, describeStatus(op)})
 			}
 			return a.report(found, func() {
 				switch {
@@ -41,16 +41,16 @@ func (a *app) findCommand() *cobra.Command {
 	}
 }
 
-func describeFate(fate listener.OperationStatus) string {
+func describeStatus(status listener.OperationStatus) string {
 	switch {
-	case fate.Entry != nil:
-		return fmt.Sprintf("entry %d, %s: %s", fate.Entry.ID, fate.Entry.Reason, fate.Entry.Detail)
-	case len(fate.Rejections) > 0:
-		return fate.Rejections[0].Detail
-	case len(fate.Transfers) == 1:
-		return fmt.Sprintf("%s %s", fate.Transfers[0].Amount, fate.Transfers[0].Asset)
-	case len(fate.Transfers) > 1:
-		return fmt.Sprintf("%d transfers", len(fate.Transfers))
+	case status.Entry != nil:
+		return fmt.Sprintf("entry %d, %s: %s", status.Entry.ID, status.Entry.Reason, status.Entry.Detail)
+	case len(status.Rejections) > 0:
+		return status.Rejections[0].Detail
+	case len(status.Transfers) == 1:
+		return fmt.Sprintf("%s %s", status.Transfers[0].Amount, status.Transfers[0].Asset)
+	case len(status.Transfers) > 1:
+		return fmt.Sprintf("%d transfers", len(status.Transfers))
 	}
-	return fate.Note
+	return status.Note
 }

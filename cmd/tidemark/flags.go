@@ -41,7 +41,8 @@ func (o *options) addGlobalFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Stream, "stream", "", "the stream's `name`")
 	flags.StringSliceVar(&o.HorizonURLs, "horizon-url", nil, "Horizon's `URL`; repeat it for failover")
 	flags.StringVar(&o.Network, "network", "", "testnet, public or a `passphrase`")
-	flags.Var(textFlag{(*versions)(&o.KnownVersions), "1,2"}, "known-versions", "schema versions that may be applied (default 1)")
+	flags.Var(textFlag{(*versions)(&o.KnownVersions), "1,2"}, "known-versions",
+		"schema versions that may be applied (default 1)")
 	flags.StringVar(&o.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "auto", "`format`: json, text, or auto for text on a terminal")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
@@ -55,7 +56,7 @@ func (o *options) addDryRun(command *cobra.Command) {
 	command.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what would happen, and change nothing")
 }
 
-// needReason refuses before anything is opened.
+// needReason requires --reason, except in a dry run. It runs before the database is opened.
 func (o *options) needReason() error {
 	if strings.TrimSpace(o.reason) == "" && !o.dryRun {
 		return fault.Usage("--reason is required, for the audit log")
@@ -64,7 +65,8 @@ func (o *options) needReason() error {
 }
 
 func addRange(command *cobra.Command, start, end *listener.Position) {
-	command.Flags().Var(textFlag{start, "position"}, "start-cursor", "begin after a paging token, or at ledger:N, oldest or now")
+	command.Flags().Var(textFlag{start, "position"}, "start-cursor",
+		"begin after a paging token, or at ledger:N, oldest or now")
 	command.Flags().Var(textFlag{end, "position"}, "end-cursor", "end with a paging token, ledger:N or now")
 }
 
@@ -76,7 +78,8 @@ func (a *app) fillFlags(flags *pflag.FlagSet, source func(flag string) (config.S
 			return
 		}
 		var setting config.Setting
-		if setting, err = source(flag.Name); err == nil && setting.Value != "" {
+		setting, err = source(flag.Name)
+		if err == nil && setting.Value != "" {
 			flag.Changed, a.settings[flag.Name] = true, setting
 			if err = flag.Value.Set(setting.Value); err != nil {
 				err = fmt.Errorf("%s: %w", setting.Origin, err)

@@ -36,12 +36,14 @@ func (a *app) healthCommand() *cobra.Command {
 			if ready {
 				path = "/readyz"
 			}
-			request, err := http.NewRequestWithContext(command.Context(), http.MethodGet, scheme+net.JoinHostPort(host, port)+path, nil)
+			url := scheme + net.JoinHostPort(host, port) + path
+			request, err := http.NewRequestWithContext(command.Context(), http.MethodGet, url, nil)
 			if err != nil {
 				return err
 			}
 			// The certificate is for the daemon's public name, and this request holds no secret.
-			client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+			transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+			client := http.Client{Timeout: 5 * time.Second, Transport: transport}
 			response, err := client.Do(request)
 			if err != nil {
 				return err

@@ -31,7 +31,8 @@ const (
 	exitMismatches = 4
 )
 
-// stopWithin bounds a stop on a signal. Whatever is cut short then rolls back.
+// stopWithin is how long the process may take to stop after a signal. Any
+// transaction that is still open then rolls back.
 const stopWithin = 4500 * time.Millisecond
 
 // mismatchError reports work that finished, but met something wrong.
@@ -54,8 +55,8 @@ func main() {
 	os.Exit(a.execute(ctx, os.Args[1:]))
 }
 
-// stopped returns the exit code after a signal. That is the way to end a
-// daemon, but any other command has not done what it was asked.
+// stopped returns the exit code after a signal. A signal is the normal way to end
+// a daemon, but any other command has been interrupted before finishing its work.
 func (a *app) stopped() int {
 	if a.endless.Load() {
 		return exitDone
@@ -75,13 +76,13 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return a.stopped()
 	case err == nil:
 		return exitDone
-	case !a.began && !fault.IsUsage(err): // cobra refused the words themselves
+	case !a.began && !fault.IsUsage(err): // cobra could not parse the command line
 		err = explainRefusal(command, err)
 	}
 	if errors.As(err, new(*pgconn.ConnectError)) && !fault.IsUsage(err) {
 		err = fmt.Errorf("%w\ncheck --database-url, and that Postgres is running", err)
 	}
-	if fault.IsHalt(err) { // its flags are a remedy to type, and not to blame
+	if fault.IsHalt(err) { // the flags that it names are a remedy to type, so they stay as they are
 		a.complain(err.Error())
 	} else {
 		a.complain(a.nameOrigins(err.Error()))
@@ -101,7 +102,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 // complain prints why the command ends: as a log line from a daemon, else plainly.
 func (a *app) complain(message string) {
 	for _, line := range slices.Compact(strings.Split(redact.Scrub(message), "\n")) {
-		if line = strings.TrimSpace(line); a.daemon && !terminal.Is(os.Stderr) {
+		line = strings.TrimSpace(line)
+		if a.daemon && !terminal.Is(os.Stderr) {
 			a.log.Error().Str("error", line).Msg("exiting")
 		} else if line != "" {
 			fmt.Fprintln(os.Stderr, "tidemark:", terminal.Inert(line))
@@ -125,9 +127,17 @@ func (a *app) commands() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{a.runCommand(), a.demoCommand(), a.migrateCommand(), a.configCommand(), a.simulateCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.findCommand(), a.rejectionsCommand(), a.auditCommand(), a.verifyCommand(), a.healthCommand()}},
-		{"Act", []*cobra.Command{a.quarantineCommand(), a.backfillCommand(), a.rebuildCommand(), a.watchCommand(), a.pruneCommand(), a.streamCommand()}},
+		{"Run", []*cobra.Command{
+			a.runCommand(), a.demoCommand(), a.migrateCommand(), a.configCommand(), a.simulateCommand(),
+		}},
+		{"Look", []*cobra.Command{
+			a.statusCommand(), a.findCommand(), a.rejectionsCommand(), a.auditCommand(),
+			a.verifyCommand(), a.healthCommand(),
+		}},
+		{"Act", []*cobra.Command{
+			a.quarantineCommand(), a.backfillCommand(), a.rebuildCommand(),
+			a.watchCommand(), a.pruneCommand(), a.streamCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
@@ -141,10 +151,11 @@ func (a *app) commands() *cobra.Command {
 
 // parent returns a command that only holds others, and refuses an unknown one.
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+	command.RunE = func(command *cobra.Command, _ []string) error {
 		_ = command.Usage() // the error below is what counts
 		return fault.Usage("`%s` needs one of its commands", command.CommandPath())
-	}}
+	}
 	command.FParseErrWhitelist.UnknownFlags = true // they belong to the command whose name was mistyped
 	command.AddCommand(children...)
 	return command

@@ -7,10 +7,11 @@ import (
 	"github.com/tidemark/tidemark/internal/app/terminal"
 )
 
-// say prints a line for people. Text in it cannot act on the terminal.
+// say prints a line for people. Control characters in it are escaped.
 func (a *app) say(format string, args ...any) {
 	a.screen.EndProgress()
-	_, _ = fmt.Fprintln(a.out, terminal.Inert(fmt.Sprintf(format, args...))) // a closed pipe ends the process by its signal
+	// The error can be ignored, because a closed pipe ends the process with SIGPIPE.
+	_, _ = fmt.Fprintln(a.out, terminal.Inert(fmt.Sprintf(format, args...)))
 }
 
 // report prints a result as JSON if that was asked for, and else calls human.
@@ -25,13 +26,15 @@ func (a *app) report(result any, human func()) error {
 
 func (a *app) table(rows [][]string) { _ = terminal.Table(a.out, rows) } // as in say
 
-// page prints a listing whose first column is what the flag for the next page takes.
+// page prints one page of a listing. If the page is full it says how to get the
+// next: by giving nextFlag the first column of the last row.
 func (a *app) page(rows [][]string, what, nextFlag string, limit int) {
 	if len(rows) == 1 {
 		a.say("There are no %s.", what)
 		return
 	}
-	if a.table(rows); len(rows)-1 == limit {
+	a.table(rows)
+	if len(rows)-1 == limit {
 		a.say("For more, add %s %s.", nextFlag, rows[limit][0])
 	}
 }

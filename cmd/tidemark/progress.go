@@ -13,8 +13,10 @@ import (
 )
 
 func describeTally(t ledger.Tally) string {
-	return fmt.Sprintf("%d applied, %d duplicate, %d quarantined, %d rejected (%d conflict, %d stale, %d invalid), %d passed over",
-		t.Applied, t.Duplicate, t.Quarantined, t.Conflict+t.Stale+t.Invalid, t.Conflict, t.Stale, t.Invalid, t.PassedOver)
+	rejected := t.Conflict + t.Stale + t.Invalid
+	return fmt.Sprintf(
+		"%d applied, %d duplicate, %d quarantined, %d rejected (%d conflict, %d stale, %d invalid), %d passed over",
+		t.Applied, t.Duplicate, t.Quarantined, rejected, t.Conflict, t.Stale, t.Invalid, t.PassedOver)
 }
 
 func describeReports(reports map[string]listener.Report) string {
@@ -46,7 +48,9 @@ func (a *app) showCatchUp(reports map[string]listener.Report) {
 	for _, r := range reports {
 		if r.State == listener.CatchingUp {
 			done, total = done+int64(r.Reached-r.From), total+int64(max(r.Target, r.Reached)-r.From)
-			if all.Rate += r.Rate; all.SecondsLeft >= 0 && (r.SecondsLeft < 0 || r.SecondsLeft > all.SecondsLeft) {
+			all.Rate += r.Rate
+			// The slowest stream decides the time left. A negative time means that it is not gaining.
+			if all.SecondsLeft >= 0 && (r.SecondsLeft < 0 || r.SecondsLeft > all.SecondsLeft) {
 				all.SecondsLeft = r.SecondsLeft
 			}
 		}
@@ -64,7 +68,10 @@ func (a *app) showProgress() func(listener.Progress) {
 	began, logged := time.Now(), time.Now()
 	return func(p listener.Progress) {
 		elapsed := time.Since(began).Seconds()
-		pace := describePace(listener.Report{Rate: float64(p.Operations) / elapsed, SecondsLeft: elapsed * float64(max(p.Total-p.Done, 0)) / float64(max(p.Done, 1))})
+		pace := describePace(listener.Report{
+			Rate:        float64(p.Operations) / elapsed,
+			SecondsLeft: elapsed * float64(max(p.Total-p.Done, 0)) / float64(max(p.Done, 1)),
+		})
 		a.screen.Progress(p.Done, p.Total, pace)
 		if time.Since(logged) > 30*time.Second {
 			logged = time.Now()

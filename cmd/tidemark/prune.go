@@ -15,8 +15,8 @@ func (a *app) pruneCommand() *cobra.Command {
 	age := config.Duration(-1)
 	command := a.audited(&cobra.Command{
 		Use:   "prune",
-		Short: "Delete old ledger rows, and keep the projections' rows",
-		Long: "Delete the ledger rows of events that were applied long ago, in small steps beside a live\n" +
+		Short: "Delete old rows of the event ledger, and keep the projections' rows",
+		Long: "Delete events that were applied long ago from the event ledger, in small steps beside a live\n" +
 			"daemon. Unresolved and undelivered events stay, and nothing pruned can be applied again.\n" +
 			"Afterwards the stream's projections can no longer be rebuilt.",
 		Example: "  tidemark prune --stream deposits --older-than 90d --dry-run",
@@ -30,7 +30,8 @@ func (a *app) pruneCommand() *cobra.Command {
 			return err
 		}
 		return a.report(done, func() {
-			if a.say("%s%d events pruned.", a.dryRunPrefix(), done.Events); done.WaitsFor != "" {
+			a.say("%s%d events pruned.", a.dryRunPrefix(), done.Events)
+			if done.WaitsFor != "" {
 				a.say("More are old enough, and wait for %s.", done.WaitsFor)
 			}
 		})

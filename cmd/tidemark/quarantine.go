@@ -45,10 +45,11 @@ func (a *app) quarantineListCommand() *cobra.Command {
 	var flags entryFlags
 	var after int64
 	command := &cobra.Command{
-		Use:     "list",
-		Short:   "List the pending and exhausted entries, oldest first",
-		Example: "  tidemark quarantine list\n  tidemark quarantine list --cause UNKNOWN_CONTRACT_SHAPE --state unresolved --json",
-		Args:    cobra.NoArgs,
+		Use:   "list",
+		Short: "List the pending and exhausted entries, oldest first",
+		Example: "  tidemark quarantine list\n" +
+			"  tidemark quarantine list --cause UNKNOWN_CONTRACT_SHAPE --state unresolved --json",
+		Args: cobra.NoArgs,
 	}
 	flags.add(command)
 	limit := addLimit(command)
@@ -61,8 +62,10 @@ func (a *app) quarantineListCommand() *cobra.Command {
 		}
 		rows := [][]string{{"ID", "STREAM", "OPERATION", "STATE", "TRIES", "AGE", "REASON", "DETAIL"}}
 		for _, e := range listing.Entries {
-			rows = append(rows, []string{fmt.Sprint(e.ID), e.Stream, e.OperationID, string(e.State), fmt.Sprint(e.Attempts),
-				terminal.Span(time.Since(e.CreatedAt)), string(e.Reason), e.Detail})
+			rows = append(rows, []string{
+				fmt.Sprint(e.ID), e.Stream, e.OperationID, string(e.State), fmt.Sprint(e.Attempts),
+				terminal.Span(time.Since(e.CreatedAt)), string(e.Reason), e.Detail,
+			})
 		}
 		return a.report(listing, func() {
 			a.page(rows, "such entries", "--after", int(*limit))
@@ -87,16 +90,17 @@ func (a *app) quarantineShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fate, err := l.Entry(ctx, ids[0])
+			status, err := l.Entry(ctx, ids[0])
 			if err != nil {
 				return err
 			}
 			if a.json {
-				return terminal.JSON(a.out, fate)
+				return terminal.JSON(a.out, status)
 			}
-			e := fate.Entry
+			e := status.Entry
 			rows := [][]string{
-				{"Entry", fmt.Sprint(e.ID)}, {"Stream", e.Stream}, {"Operation", e.OperationID}, {"Type", e.Type}, {"Contract", e.ContractID},
+				{"Entry", fmt.Sprint(e.ID)}, {"Stream", e.Stream}, {"Operation", e.OperationID},
+				{"Type", e.Type}, {"Contract", e.ContractID},
 				{"State", string(e.State)}, {"Reason", string(e.Reason)}, {"Detail", e.Detail},
 				{"Failed replays", fmt.Sprint(e.Attempts)}, {"Since", stamp(e.CreatedAt)},
 			}
@@ -105,7 +109,7 @@ func (a *app) quarantineShowCommand() *cobra.Command {
 			}
 			a.table(rows)
 			a.say("")
-			return terminal.JSON(a.out, fate.Payload)
+			return terminal.JSON(a.out, status.Payload)
 		}),
 	}
 }

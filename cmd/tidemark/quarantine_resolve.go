@@ -22,7 +22,8 @@ func (a *app) replayCommand() *cobra.Command {
 		Long: "Run quarantined events through the commit path again, in chain order and under this\n" +
 			"configuration. Each is applied once if it is now understood, and else gets a new entry.",
 		Example: "  tidemark quarantine replay --config tidemark.yaml --all --dry-run\n" +
-			"  tidemark quarantine replay --config tidemark.yaml --all --cause UNKNOWN_CONTRACT_SHAPE --reason 'version 2 is declared'\n" +
+			"  tidemark quarantine replay --config tidemark.yaml --all --cause UNKNOWN_CONTRACT_SHAPE " +
+			"--reason 'version 2 is declared'\n" +
 			"  tidemark quarantine replay --config tidemark.yaml 17 --refetch --reason 'Horizon was upgraded'",
 	})
 	command.Flags().BoolVar(&r.Force, "force", false, "replay exhausted entries too")
@@ -33,7 +34,7 @@ func (a *app) replayCommand() *cobra.Command {
 func (a *app) discardCommand() *cobra.Command {
 	return a.resolveCommand(new(quarantine.Request), (*listener.Listener).Discard, &cobra.Command{
 		Use:     "discard [ID…]",
-		Short:   "Give up on quarantined events for good; the ledger keeps them",
+		Short:   "Give up on quarantined events for good; the event ledger keeps them",
 		Example: "  tidemark quarantine discard 17 18 --reason 'test calls'",
 	})
 }
@@ -53,7 +54,8 @@ func (a *app) resolveCommand(r *quarantine.Request, act resolveFunc, command *co
 		if r.IDs, err = parseIDs(args); err != nil {
 			return err
 		}
-		if filter := flags.filter(a.Stream); all {
+		if all {
+			filter := flags.filter(a.Stream)
 			r.All = &filter
 		}
 		r.By, r.DryRun = a.intent(), a.dryRun
@@ -82,7 +84,8 @@ func (a *app) resolve(ctx context.Context, l *listener.Listener, r quarantine.Re
 	}
 	switch {
 	case result.LeftExhausted > 0 && (r.All != nil || result.Counts[quarantine.ResultExhausted] > 0):
-		return mismatches("%d exhausted entries are left behind; replay them with --force, or discard them", result.LeftExhausted)
+		return mismatches("%d exhausted entries are left behind; replay them with --force, or discard them",
+			result.LeftExhausted)
 	case r.All == nil && result.Counts[quarantine.ResultAlreadyResolved] > 0:
 		return fmt.Errorf("%d of the entries were already resolved", result.Counts[quarantine.ResultAlreadyResolved])
 	}
@@ -96,7 +99,10 @@ func (a *app) printResolved(done quarantine.Summary, results []quarantine.EntryR
 	}
 	rows := [][]string{{"ID", "OPERATION", "RESULT", "NEW ID", "REASON", "DETAIL"}}
 	for _, r := range results {
-		rows = append(rows, []string{fmt.Sprint(r.ID), r.OperationID, string(r.Status), strings.TrimLeft(fmt.Sprint(r.NewID), "0"), string(r.Reason), r.Detail})
+		newID := strings.TrimLeft(fmt.Sprint(r.NewID), "0") // empty if there is no new entry
+		rows = append(rows, []string{
+			fmt.Sprint(r.ID), r.OperationID, string(r.Status), newID, string(r.Reason), r.Detail,
+		})
 	}
 	a.table(rows)
 	var counts []string

@@ -11,8 +11,8 @@ import (
 func (a *app) rebuildCommand() *cobra.Command {
 	return a.audited(&cobra.Command{
 		Use:   "rebuild NAME",
-		Short: "Reset a projection and fill it again from the ledger",
-		Long: "Reset a projection and fill it again from the ledger, in one transaction.\n" +
+		Short: "Reset a projection and fill it again from the event ledger",
+		Long: "Reset a projection and fill it again from the event ledger, in one transaction.\n" +
 			"Readers see the old rows until it ends, and the stream waits for it.",
 		Example: "  tidemark rebuild transfers --config tidemark.yaml --reason 'rows were edited by hand'",
 		Args:    cobra.ExactArgs(1),
@@ -26,7 +26,8 @@ func (a *app) rebuildCommand() *cobra.Command {
 			return err
 		}
 		return a.report(done, func() {
-			if a.say("Rebuilt %s from %d events.", args[0], done.Events); done.Undeclared > 0 {
+			a.say("Rebuilt %s from %d events.", args[0], done.Events)
+			if done.Undeclared > 0 {
 				a.say("%d applied calls match none of today's declarations, and stay plain calls.", done.Undeclared)
 			}
 		})

@@ -21,7 +21,8 @@ func (a *app) rejectionsCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	limit := addLimit(command)
-	command.Flags().StringVar(&code, "code", "", "only this `code`: EVENT_ID_CONFLICT, STALE_INGESTION_EVENT or INVALID_EVENT")
+	command.Flags().StringVar(&code, "code", "",
+		"only this `code`: EVENT_ID_CONFLICT, STALE_INGESTION_EVENT or INVALID_EVENT")
 	command.Flags().Int64Var(&q.Before, "before", 0, "the `id` at which the last page ended")
 	command.RunE = a.withListener(func(ctx context.Context, l *listener.Listener, _ []string) error {
 		q.Stream, q.Code, q.Limit = a.Stream, ledger.Code(strings.ToUpper(code)), int(*limit)
@@ -31,9 +32,13 @@ func (a *app) rejectionsCommand() *cobra.Command {
 		}
 		rows := [][]string{{"ID", "STREAM", "OPERATION", "CODE", "SEEN", "LAST SEEN", "DETAIL"}}
 		for _, r := range rejections {
-			rows = append(rows, []string{fmt.Sprint(r.ID), r.Stream, r.OperationID, string(r.Code), fmt.Sprint(r.Count), stamp(r.LastSeenAt), r.Detail})
+			rows = append(rows, []string{
+				fmt.Sprint(r.ID), r.Stream, r.OperationID, string(r.Code), fmt.Sprint(r.Count),
+				stamp(r.LastSeenAt), r.Detail,
+			})
 		}
-		return a.report(map[string][]ledger.Rejection{"rejections": rejections}, func() { a.page(rows, "rejections", "--before", q.Limit) })
+		result := map[string][]ledger.Rejection{"rejections": rejections}
+		return a.report(result, func() { a.page(rows, "rejections", "--before", q.Limit) })
 	})
 	return command
 }

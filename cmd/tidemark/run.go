@@ -29,7 +29,9 @@ func (a *app) runCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.endless.Store(options.End.IsZero())
 			options.Stream, options.Reason = a.Stream, a.reason
-			if !options.End.IsZero() && !a.typed["listen"] { // an address from the file or the environment is the daemon's
+			// A run with an end may work beside the daemon, which already listens on
+			// any address that the file or the environment gives.
+			if !options.End.IsZero() && !a.typed["listen"] {
 				d.address = noAddress
 			}
 			return a.run(command.Context(), d, options)
@@ -85,7 +87,8 @@ func (a *app) printTallies(tallies map[string]ledger.Tally) error {
 func refuseMismatches(t ledger.Tally) error {
 	switch {
 	case t.Stale > 0:
-		return mismatches("met %d stale operations and %d conflicts; see `tidemark rejections`, and if the filter was widened run `tidemark backfill`", t.Stale, t.Conflict)
+		return mismatches("met %d stale operations and %d conflicts; see `tidemark rejections`, "+
+			"and if the filter was widened run `tidemark backfill`", t.Stale, t.Conflict)
 	case t.Conflict > 0:
 		return mismatches("met %d conflicts; `tidemark rejections` names the fields that differ", t.Conflict)
 	}

@@ -21,7 +21,9 @@ func (a *app) simulateCommand() *cobra.Command {
 		ledgers  uint16
 		interval = config.Duration(4 * time.Second)
 	)
-	shapes := map[string]simulator.Shape{"small": simulator.Small, "mainnet": simulator.Mainnet, "sparse": simulator.Sparse}
+	shapes := map[string]simulator.Shape{
+		"small": simulator.Small, "mainnet": simulator.Mainnet, "sparse": simulator.Sparse,
+	}
 	command := &cobra.Command{
 		Use:   "simulate",
 		Short: "Serve a simulated Horizon, to try a deployment without a network",
@@ -29,12 +31,14 @@ func (a *app) simulateCommand() *cobra.Command {
 			"The same seed gives the same chain, so a stream outlives a restart of the simulator.\n" +
 			"Its ledgers are dated 5 s apart from the start of 2026. At an --interval over the default,\n" +
 			"a stream stops gaining on the clock, and so turns unready after two minutes.",
-		Example: "  tidemark simulate --listen 127.0.0.1:8000 &\n  tidemark run --horizon-url http://127.0.0.1:8000 --start-cursor oldest",
-		Args:    cobra.NoArgs,
+		Example: "  tidemark simulate --listen 127.0.0.1:8000 &\n" +
+			"  tidemark run --horizon-url http://127.0.0.1:8000 --start-cursor oldest",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.endless.Store(true)
 			var known bool
-			switch options.Shape, known = shapes[shape]; {
+			options.Shape, known = shapes[shape]
+			switch {
 			case !known:
 				return fault.Usage("--shape takes small, mainnet or sparse")
 			case interval <= 0:
@@ -49,7 +53,8 @@ func (a *app) simulateCommand() *cobra.Command {
 			chain.Grow(int(ledgers))
 			go retry.Every(ctx, time.Duration(interval), func() { chain.Grow(1) })
 			a.log.Info().Str("address", d.socket.Addr().String()).Msg("simulating Horizon")
-			server := &http.Server{Handler: simulator.NewServer(chain, simulator.Options{}), ReadHeaderTimeout: 5 * time.Second}
+			handler := simulator.NewServer(chain, simulator.Options{})
+			server := &http.Server{Handler: handler, ReadHeaderTimeout: 5 * time.Second}
 			context.AfterFunc(ctx, func() { _ = server.Close() })
 			if err := server.Serve(d.socket); ctx.Err() == nil {
 				return err

@@ -27,7 +27,9 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			streams = slices.DeleteFunc(streams, func(s listener.StreamStatus) bool { return a.Stream != "" && s.Name != a.Stream })
+			if a.Stream != "" {
+				streams = slices.DeleteFunc(streams, func(s listener.StreamStatus) bool { return s.Name != a.Stream })
+			}
 			if len(streams) == 0 && a.Stream != "" {
 				return fault.Usage("the database has no stream %q", a.Stream)
 			}
@@ -46,13 +48,17 @@ func (a *app) printStatus(streams []listener.StreamStatus) {
 		var sequence, lag, cursor string
 		if s.Kind == ledger.HorizonStream {
 			sequence, cursor = fmt.Sprint(s.Ledger), fmt.Sprint(s.Cursor)
-			if lag = terminal.Span(time.Duration(s.LagSeconds) * time.Second); s.Leader != "" {
+			lag = terminal.Span(time.Duration(s.LagSeconds) * time.Second)
+			if s.Leader != "" {
 				lag = terminal.Count(s.LagLedgers) + " ledgers, " + lag
 			} else if s.LagSeconds == 0 {
 				lag = ""
 			}
 		}
-		rows = append(rows, []string{s.Name, string(s.State), sequence, lag, cursor, terminal.Count(s.Applied), terminal.Count(s.Unresolved()), s.Leader})
+		rows = append(rows, []string{
+			s.Name, string(s.State), sequence, lag, cursor,
+			terminal.Count(s.Applied), terminal.Count(s.Unresolved()), s.Leader,
+		})
 	}
 	a.table(rows)
 	for _, s := range streams {
@@ -66,6 +72,7 @@ func (a *app) printStatus(streams []listener.StreamStatus) {
 	}
 }
 
+// notesOn returns a line for each thing about a stream that needs an operator's attention.
 func notesOn(s listener.StreamStatus) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	if s.Problem != "" {
@@ -75,21 +82,25 @@ func notesOn(s listener.StreamStatus) (notes []string) {
 		note("catching up at %s; limited by %s", describePace(s.Report), s.LimitedBy)
 	}
 	for _, gap := range s.Gaps {
-		note("gap in ledgers %d to %d (%s); close it with `tidemark backfill --stream %s --start-cursor %d --end-cursor %d --reason …`",
+		note("gap in ledgers %d to %d (%s); "+
+			"close it with `tidemark backfill --stream %s --start-cursor %d --end-cursor %d --reason …`",
 			chain.LedgerOf(gap.After+1), chain.LedgerOf(gap.Through-1), gap.Reason, s.Name, gap.After, gap.Through)
 	}
 	for _, n := range s.Narrowings {
 		note("the filter was narrowed from ledger %d on, at %s: %s", n.Ledger, stamp(n.At), n.Detail)
 	}
 	if s.Upgrading {
-		note("an upgrade is filling in old rows of transfers; a running daemon finishes it, and so does `tidemark migrate`")
+		note("an upgrade is filling in old rows of transfers; " +
+			"a running daemon finishes it, and so does `tidemark migrate`")
 	}
 	if s.Unresolved() > 0 {
-		note("quarantine: %d pending, %d evicted, %d exhausted; the oldest came %s ago", s.Quarantine[quarantine.Pending],
-			s.Quarantine[quarantine.Evicted], s.Quarantine[quarantine.Exhausted], terminal.Span(time.Since(s.OldestUnresolved)))
+		note("quarantine: %d pending, %d evicted, %d exhausted; the oldest came %s ago",
+			s.Quarantine[quarantine.Pending], s.Quarantine[quarantine.Evicted], s.Quarantine[quarantine.Exhausted],
+			terminal.Span(time.Since(s.OldestUnresolved)))
 	}
 	for _, hold := range s.Holds {
-		note("%d held behind entry %d (operation %s, %s); replay or discard it", hold.Held, hold.BlockedBy, hold.OperationID, hold.Reason)
+		note("%d held behind entry %d (operation %s, %s); replay or discard it",
+			hold.Held, hold.BlockedBy, hold.OperationID, hold.Reason)
 	}
 	for _, name := range s.RebuildsDue {
 		note("projection %s has missed backfilled events; run `tidemark rebuild %[1]s --reason …`", name)

@@ -14,11 +14,12 @@ func (a *app) verifyCommand() *cobra.Command {
 	var start, end listener.Position
 	command := &cobra.Command{
 		Use:   "verify",
-		Short: "Check the ledger and the built-in projections, and a range against Horizon",
-		Long: "Check each stored fingerprint, and the built-in projections against the ledger.\n" +
+		Short: "Check the event ledger and the built-in projections, and a range against Horizon",
+		Long: "Check each stored fingerprint, and the built-in projections against the event ledger.\n" +
 			"With a range, check that range, and compare it with Horizon both ways. Nothing is written.",
-		Example: "  tidemark verify\n  tidemark verify --config tidemark.yaml --start-cursor ledger:57500000 --end-cursor now",
-		Args:    cobra.NoArgs,
+		Example: "  tidemark verify\n" +
+			"  tidemark verify --config tidemark.yaml --start-cursor ledger:57500000 --end-cursor now",
+		Args: cobra.NoArgs,
 		RunE: a.withListener(func(ctx context.Context, l *listener.Listener, _ []string) error {
 			return a.verify(ctx, l, start, end)
 		}),
@@ -51,8 +52,11 @@ func (a *app) verify(ctx context.Context, l *listener.Listener, start, end liste
 			return err
 		}
 		r.Events, r.Operations, r.Pruned = done.Events, done.Operations, done.PrunedThrough
-		if results, found = append(results, r), found+done.Findings; !a.json {
-			a.say("%s: %d events checked, %d operations compared with Horizon, %d mismatches", name, done.Events, done.Operations, done.Findings)
+		results = append(results, r)
+		found += done.Findings
+		if !a.json {
+			a.say("%s: %d events checked, %d operations compared with Horizon, %d mismatches",
+				name, done.Events, done.Operations, done.Findings)
 			if r.Pruned != 0 {
 				a.say("%s: the ledger is pruned up to operation %d, so only what follows was compared", name, r.Pruned)
 			}
@@ -65,7 +69,9 @@ func (a *app) verify(ctx context.Context, l *listener.Listener, start, end liste
 }
 
 // chosenStreams returns --stream, or else the stored streams that fit and are not retired.
-func (a *app) chosenStreams(ctx context.Context, l *listener.Listener, fits func(listener.StreamStatus) bool) (names []string, err error) {
+func (a *app) chosenStreams(
+	ctx context.Context, l *listener.Listener, fits func(listener.StreamStatus) bool,
+) (names []string, err error) {
 	if a.Stream != "" {
 		return []string{a.Stream}, nil
 	}

@@ -31,7 +31,9 @@ func (a *app) versionCommand() *cobra.Command {
 				Schema  int    `json:"schema"`
 				Go      string `json:"go"`
 			}{version(), migrations.Latest(), runtime.Version()}
-			return a.report(result, func() { a.say("tidemark %s, schema %d, %s", result.Version, result.Schema, result.Go) })
+			return a.report(result, func() {
+				a.say("tidemark %s, schema %d, %s", result.Version, result.Schema, result.Go)
+			})
 		},
 	}
 }

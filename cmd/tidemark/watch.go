@@ -103,7 +103,8 @@ func (a *app) watch(ctx context.Context, addresses []string) error {
 		return err
 	}
 	return a.report(map[string]int64{"given": int64(len(addresses)), "added": added}, func() {
-		a.say("%d added, %d already watched. For their earlier operations, run `tidemark backfill`.", added, int64(len(addresses))-added)
+		a.say("%d added, %d already watched. For their earlier operations, run `tidemark backfill`.",
+			added, int64(len(addresses))-added)
 	})
 }
 
@@ -120,7 +121,8 @@ func (a *app) refuseStrayStream(ctx context.Context, l *listener.Listener) error
 		}
 	}
 	if name := cmp.Or(a.Stream, config.DefaultStream); names != nil && !slices.Contains(names, name) {
-		return fault.Usage("the database has the streams %v and no stream %q; give --stream, or the --config that defines it", names, name)
+		return fault.Usage("the database has the streams %v and no stream %q; "+
+			"give --stream, or the --config that defines it", names, name)
 	}
 	return err
 }
@@ -133,7 +135,8 @@ func (a *app) listWatched(ctx context.Context, l *listener.Listener, _ []string)
 		if err != nil {
 			return err
 		}
-		if all = append(all, page...); len(page) < step {
+		all = append(all, page...)
+		if len(page) < step {
 			break
 		}
 	}

@@ -1,4 +1,4 @@
-// Package access knows the bearer tokens, whose each is, and what it may do.
+// Package access holds the API's bearer tokens, each with its holder's name and its role.
 package access
 
 import (
@@ -39,7 +39,7 @@ type Keyring struct {
 	bearers []Bearer
 }
 
-// Add admits a token.
+// Add stores a token's digest, with its holder's name and role.
 func (k *Keyring) Add(name string, role Role, token string) error {
 	token = strings.TrimSpace(token)
 	_, taken := k.Find(token)
@@ -49,7 +49,8 @@ func (k *Keyring) Add(name string, role Role, token string) error {
 	case !slices.Contains(Roles, role):
 		return errors.New("role: takes ingest, read or admin")
 	case len(token) < shortestToken:
-		return fmt.Errorf("token: it is too short; use %d characters or more, such as from `openssl rand -hex 32`", shortestToken)
+		return fmt.Errorf("token: it is too short; use %d characters or more, such as from `openssl rand -hex 32`",
+			shortestToken)
 	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }):
 		return errors.New("token: takes one line of ASCII, with no spaces or quotes")
 	case taken:

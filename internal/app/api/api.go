@@ -65,7 +65,11 @@ type server struct {
 // New returns the handler for all routes, and for the console if an admin could log in.
 func New(l *listener.Listener, keys *access.Keyring, log zerolog.Logger) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(l.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(
+		l.Collector(),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	s := &server{l, keys, log, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), semaphore.NewWeighted(maxBodies)}
 
 	mux := http.NewServeMux()
@@ -74,7 +78,7 @@ func New(l *listener.Listener, keys *access.Keyring, log zerolog.Logger) http.Ha
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Cache-Control", "no-store")
 			c := &call{Request: r, out: w}
-			err := s.admit(c, route.Roles)
+			err := s.authorize(c, route.Roles)
 			if err == nil {
 				err = route.serve(s, c)
 			}
@@ -90,7 +94,8 @@ func New(l *listener.Listener, keys *access.Keyring, log zerolog.Logger) http.Ha
 	return mux
 }
 
-func (s *server) admit(c *call, roles []access.Role) error {
+// authorize checks that the request's token has one of the roles, and records its holder as the actor.
+func (s *server) authorize(c *call, roles []access.Role) error {
 	if roles == nil {
 		return nil
 	}

@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	maxRequest = 16 << 20
-	maxBodies  = 64 << 20 // of all pushes together
-	firstRoom  = 4 << 10
+	maxRequest  = 16 << 20
+	maxBodies   = 64 << 20 // of all pushes together
+	firstBuffer = 4 << 10
 )
 
-// body reads up to limit bytes. It asks for room as they arrive, so a body that
-// is only announced, or whose length is not known, keeps nobody else out.
-func (c *call) body(limit int64, askRoom func(size int64) bool) ([]byte, error) {
+// body reads up to limit bytes. It reserves memory as the bytes arrive, and not by
+// Content-Length, so a client that announces a large body and sends nothing cannot
+// crowd out the others. reserve is given the total that the request needs so far.
+func (c *call) body(limit int64, reserve func(size int64) bool) ([]byte, error) {
 	tooLarge := func() error {
 		return refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", limit>>20)
 	}
@@ -33,14 +34,15 @@ func (c *call) body(limit int64, askRoom func(size int64) bool) ([]byte, error) 
 	var body []byte
 	for source := http.MaxBytesReader(c.out, c.Body, limit); ; {
 		if len(body) == cap(body) {
-			size := min(max(4*int64(len(body)), firstRoom), longest+1) // the last byte meets the end
-			if !askRoom(max(size, firstRoom)) {
+			size := min(max(4*int64(len(body)), firstBuffer), longest+1) // one spare byte, to read the EOF
+			if !reserve(max(size, firstBuffer)) {
 				return nil, listener.ErrOverloaded
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
 		n, err := source.Read(body[len(body):cap(body)])
-		switch body = body[:len(body)+n]; {
+		body = body[:len(body)+n]
+		switch {
 		case err == nil:
 		case errors.Is(err, io.EOF):
 			return body, nil
@@ -54,13 +56,13 @@ func (c *call) body(limit int64, askRoom func(size int64) bool) ([]byte, error) 
 	}
 }
 
-// share is one request's part of the memory for bodies.
-type share struct {
+// reservation is one request's part of the memory for bodies.
+type reservation struct {
 	of   *semaphore.Weighted
 	size int64
 }
 
-func (s *share) grow(size int64) bool {
+func (s *reservation) grow(size int64) bool {
 	if !s.of.TryAcquire(size - s.size) {
 		return false
 	}
@@ -68,4 +70,4 @@ func (s *share) grow(size int64) bool {
 	return true
 }
 
-func (s *share) release() { s.of.Release(s.size) }
+func (s *reservation) release() { s.of.Release(s.size) }

@@ -29,7 +29,8 @@ type call struct {
 
 // answer sends body, which has the route's own shape, as JSON.
 func (c *call) answer(status int, body any) error {
-	encoded, err := json.Marshal(body, jsontext.AllowDuplicateNames(true)) // spares checking payloads that are canonical
+	// Payloads are canonical already, so the encoder need not check them for repeated names.
+	encoded, err := json.Marshal(body, jsontext.AllowDuplicateNames(true))
 	if err != nil {
 		return err
 	}
@@ -83,16 +84,18 @@ func (s *server) fail(c *call, err error) {
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		c.out.Header().Set("Retry-After", "1")
 	}
-	_ = c.answer(status, map[string]string{"error": canonical.Escape([]byte(redact.Scrub(message)))}) // escaped text always encodes
+	message = canonical.Escape([]byte(redact.Scrub(message)))
+	_ = c.answer(status, map[string]string{"error": message}) // escaped text always encodes
 }
 
+// reject records that a query parameter is invalid. Only the first such error is kept.
 func (c *call) reject(name, takes string) {
 	if c.bad == nil {
 		c.bad = refuse(http.StatusBadRequest, "%s: %s", name, takes)
 	}
 }
 
-// text reads a query parameter, spelt as the ledger would spell it.
+// text reads a query parameter, escaped as the event ledger escapes the text that it stores.
 func (c *call) text(name string) string { return canonical.Escape([]byte(c.URL.Query().Get(name))) }
 
 func (c *call) number(name string, otherwise, least, most int64) int64 {
@@ -114,5 +117,5 @@ func (c *call) parse(name string, into encoding.TextUnmarshaler) {
 	}
 }
 
-// takeTime lifts the deadline for the answer, for work that may take long.
-func (c *call) takeTime() { _ = http.NewResponseController(c.out).SetWriteDeadline(time.Time{}) }
+// clearDeadline removes the write deadline, for work that may take long.
+func (c *call) clearDeadline() { _ = http.NewResponseController(c.out).SetWriteDeadline(time.Time{}) }

@@ -25,7 +25,8 @@ type pemFiles struct {
 	problem         string // the last that was logged
 }
 
-// LoadCertificate follows two PEM files. It fails unless they hold a matching pair now.
+// LoadCertificate serves the certificate in two PEM files, and picks up a renewal.
+// It fails unless they hold a matching pair now.
 func LoadCertificate(certFile, keyFile string, log zerolog.Logger) (Certificate, error) {
 	c := &pemFiles{certFile: certFile, keyFile: keyFile, log: log}
 	if err := c.load(); err != nil {
@@ -61,7 +62,7 @@ func (c *pemFiles) load() error {
 	if err != nil {
 		return err
 	}
-	// The library passes over a block that is cut short, and would serve a part of the chain.
+	// crypto/tls skips a block that is cut short, and would serve a part of the chain.
 	if len(pair.Certificate) < bytes.Count(certPEM, []byte("-----BEGIN CERTIFICATE-----")) {
 		return errors.New("a certificate of the chain is cut short")
 	}

@@ -36,7 +36,7 @@ func (s *server) pushBatch(c *call) error {
 }
 
 func (s *server) push(c *call, limit int64, split func(body []byte) ([][]byte, error)) ([]listener.Receipt, error) {
-	held := share{of: s.bodies}
+	held := reservation{of: s.bodies}
 	defer held.release()
 	body, err := c.body(limit, held.grow)
 	if err != nil {
@@ -47,7 +47,8 @@ func (s *server) push(c *call, limit int64, split func(body []byte) ([][]byte, e
 		return nil, refuse(http.StatusBadRequest, "%s", err)
 	}
 	receipts, err := s.listener.Push(c.Context(), events...)
-	if fault.IsUsage(err) { // the operator's mistake, for which a 400 would make the sender drop its events
+	// This is the operator's mistake. As a usage error it would get a 400, and the sender would drop its events.
+	if fault.IsUsage(err) {
 		err = fmt.Errorf("the configuration does not fit the stream: %s", err.Error())
 	}
 	return receipts, err

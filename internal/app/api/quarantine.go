@@ -45,12 +45,18 @@ func (s *server) listQuarantine(c *call) error {
 	if err != nil {
 		return err
 	}
-	detail := map[string]string{"reason": f.Reason, "state": f.States, "after": strconv.FormatInt(after, 10), "shown": strconv.Itoa(len(listing.Entries))}
+	detail := map[string]string{
+		"reason": f.Reason,
+		"state":  f.States,
+		"after":  strconv.FormatInt(after, 10),
+		"shown":  strconv.Itoa(len(listing.Entries)),
+	}
 	stream := ""
 	if len(listing.Entries) > 0 && f.Stream != "" {
 		stream = f.Stream
 	}
-	if err := s.listener.Audit(c.Context(), stream, "quarantine.list", ledger.Intent{Actor: c.actor}, detail); err != nil {
+	by := ledger.Intent{Actor: c.actor}
+	if err := s.listener.Audit(c.Context(), stream, "quarantine.list", by, detail); err != nil {
 		return err
 	}
 	return c.answer(http.StatusOK, listing)
@@ -58,11 +64,11 @@ func (s *server) listQuarantine(c *call) error {
 
 func (s *server) showEntry(c *call) error {
 	id, _ := strconv.ParseInt(c.PathValue("id"), 10, 64) // no entry has the id 0
-	fate, err := s.listener.Entry(c.Context(), id)
+	status, err := s.listener.Entry(c.Context(), id)
 	if err != nil {
 		return err
 	}
-	return c.answer(http.StatusOK, fate)
+	return c.answer(http.StatusOK, status)
 }
 
 // entryID is a quarantine id as a string or a number. Anything else names no entry.
@@ -93,7 +99,8 @@ func (s *server) discard(c *call) error { return s.resolve(c, s.listener.Discard
 
 func (s *server) resolve(c *call, act func(context.Context, quarantine.Request) (quarantine.Summary, error)) error {
 	const listed = 1000
-	body, err := c.body(1<<20, func(int64) bool { return true }) // an operator gets through while pushes are refused
+	// This body reserves no memory, so an operator gets through even while pushes are refused.
+	body, err := c.body(1<<20, func(int64) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -102,9 +109,10 @@ func (s *server) resolve(c *call, act func(context.Context, quarantine.Request) 
 		return refuse(http.StatusBadRequest, "%s", err)
 	}
 	// A misspelt dryRun must not turn into the real thing.
-	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil || !request.choosesOneWay() {
+	if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil || !request.hasOneSelector() {
 		return refuse(http.StatusBadRequest,
-			"the body takes one of quarantineId, quarantineIds and all, with a reason, and optionally force, refetch and dryRun")
+			"the body takes one of quarantineId, quarantineIds and all, with a reason, "+
+				"and optionally force, refetch and dryRun")
 	}
 
 	var answer struct {
@@ -117,7 +125,7 @@ func (s *server) resolve(c *call, act func(context.Context, quarantine.Request) 
 			answer.Results = append(answer.Results, result)
 		}
 	}
-	c.takeTime()
+	c.clearDeadline()
 	if answer.Summary, err = act(c.Context(), r); err != nil {
 		return err
 	}
@@ -127,10 +135,11 @@ func (s *server) resolve(c *call, act func(context.Context, quarantine.Request) 
 	if len(answer.Results) == 0 {
 		return quarantine.ErrNoEntry // it was cleared meanwhile
 	}
-	return c.answer(statusOf(answer.Results[0], r.DryRun), answer.Results[0])
+	return c.answer(httpStatus(answer.Results[0], r.DryRun), answer.Results[0])
 }
 
-func (r *resolveRequest) choosesOneWay() bool {
+// hasOneSelector reports whether exactly one of quarantineId, quarantineIds and all is given.
+func (r *resolveRequest) hasOneSelector() bool {
 	if r.ID != nil {
 		return r.IDs == nil && r.All == nil
 	}
@@ -138,7 +147,12 @@ func (r *resolveRequest) choosesOneWay() bool {
 }
 
 func (r *resolveRequest) resolve(actor string) quarantine.Request {
-	resolve := quarantine.Request{By: ledger.Intent{Actor: actor, Reason: r.Reason}, Force: r.Force, Refetch: r.Refetch, DryRun: r.DryRun}
+	resolve := quarantine.Request{
+		By:      ledger.Intent{Actor: actor, Reason: r.Reason},
+		Force:   r.Force,
+		Refetch: r.Refetch,
+		DryRun:  r.DryRun,
+	}
 	if r.ID != nil {
 		resolve.IDs = []int64{int64(*r.ID)}
 	}
@@ -152,9 +166,10 @@ func (r *resolveRequest) resolve(actor string) quarantine.Request {
 	return resolve
 }
 
-func statusOf(result quarantine.EntryResult, dryRun bool) int {
+func httpStatus(result quarantine.EntryResult, dryRun bool) int {
 	switch {
-	case result.Status == quarantine.ResultAlreadyResolved || result.Status == quarantine.ResultExhausted || result.Status == quarantine.ResultHeld:
+	case result.Status == quarantine.ResultAlreadyResolved || result.Status == quarantine.ResultExhausted ||
+		result.Status == quarantine.ResultHeld:
 		return http.StatusConflict
 	case dryRun:
 		return http.StatusOK

@@ -74,7 +74,8 @@ func (s *server) history(c *call) error {
 	if len(records) > limit || size >= store.PageBytes {
 		records = records[:min(limit, len(records))]
 		last := records[len(records)-1]
-		page.Next = fmt.Sprintf("%d.%s", last.PagingToken, base64.RawURLEncoding.EncodeToString([]byte(last.OperationID)))
+		id := base64.RawURLEncoding.EncodeToString([]byte(last.OperationID))
+		page.Next = fmt.Sprintf("%d.%s", last.PagingToken, id)
 	}
 	for _, record := range records {
 		page.Events = append(page.Events, record.Payload)
@@ -91,8 +92,13 @@ func (s *server) status(c *call) error {
 }
 
 func (s *server) rejections(c *call) error {
-	q := ledger.RejectionQuery{Stream: c.text("stream"), Code: ledger.Code(c.text("code")), OperationID: c.text("operationId"),
-		Before: c.number("before", 0, 0, math.MaxInt64), Limit: int(c.number("limit", 100, 1, 1000))}
+	q := ledger.RejectionQuery{
+		Stream:      c.text("stream"),
+		Code:        ledger.Code(c.text("code")),
+		OperationID: c.text("operationId"),
+		Before:      c.number("before", 0, 0, math.MaxInt64),
+		Limit:       int(c.number("limit", 100, 1, 1000)),
+	}
 	if c.bad != nil {
 		return c.bad
 	}
@@ -104,8 +110,12 @@ func (s *server) rejections(c *call) error {
 }
 
 func (s *server) audit(c *call) error {
-	q := ledger.AuditQuery{Stream: c.text("stream"), Action: c.text("action"),
-		Before: c.number("before", 0, 0, math.MaxInt64), Limit: int(c.number("limit", 100, 1, 1000))}
+	q := ledger.AuditQuery{
+		Stream: c.text("stream"),
+		Action: c.text("action"),
+		Before: c.number("before", 0, 0, math.MaxInt64),
+		Limit:  int(c.number("limit", 100, 1, 1000)),
+	}
 	if c.bad != nil {
 		return c.bad
 	}

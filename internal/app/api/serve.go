@@ -24,7 +24,7 @@ func Serve(
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: readTimeout,
 		WriteTimeout: 90 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: stdlog.New(quoting{log}, "", 0),
+		ErrorLog: stdlog.New(errorLog{log}, "", 0),
 	}
 	failed := make(chan error, 1)
 	go func() {
@@ -48,10 +48,10 @@ func Serve(
 	return nil
 }
 
-// quoting puts net/http's messages, which can hold a client's bytes, in a field.
-type quoting struct{ log zerolog.Logger }
+// errorLog puts net/http's messages, which can hold a client's bytes, in a field.
+type errorLog struct{ log zerolog.Logger }
 
-func (q quoting) Write(message []byte) (int, error) {
-	q.log.Warn().Bytes("error", message).Msg("the HTTP server")
+func (e errorLog) Write(message []byte) (int, error) {
+	e.log.Warn().Bytes("error", message).Msg("the HTTP server")
 	return len(message), nil
 }

@@ -16,7 +16,7 @@ import (
 // DefaultStream is the name of the stream when no file lists any.
 const DefaultStream = "default"
 
-// Overrides are the flags that beat the file's streams. Zero fields leave them.
+// Overrides are the flags that override the file's streams. A zero field overrides nothing.
 type Overrides struct {
 	Stream        string // names the stream when the file lists none
 	Network       string
@@ -28,9 +28,16 @@ type Overrides struct {
 func (f *File) Listener(o Overrides) (listener.Config, error) {
 	c := listener.Config{
 		Network: cmp.Or(o.Network, f.Network), StallAfter: time.Duration(f.StallAfter),
-		Quarantine: quarantine.Limits{Capacity: f.Quarantine.Capacity, MaxAttempts: f.Quarantine.MaxAttempts, Retention: time.Duration(f.Quarantine.Retention)},
+		Quarantine: quarantine.Limits{
+			Capacity:    f.Quarantine.Capacity,
+			MaxAttempts: f.Quarantine.MaxAttempts,
+			Retention:   time.Duration(f.Quarantine.Retention),
+		},
 		Push: listener.Push{
-			Redact: f.Push.Redact, KnownVersions: f.Push.KnownVersions, Webhooks: webhooks(f.Push.Webhooks), Retention: time.Duration(f.Push.Retention),
+			Redact:        f.Push.Redact,
+			KnownVersions: f.Push.KnownVersions,
+			Webhooks:      webhooks(f.Push.Webhooks),
+			Retention:     time.Duration(f.Push.Retention),
 		},
 	}
 	var err error
@@ -76,9 +83,16 @@ func (o Overrides) apply(s *listener.Stream) {
 
 func (f *File) stream(entry stream) (s listener.Stream, err error) {
 	s = listener.Stream{
-		Name: entry.Name, Network: entry.Network, Start: entry.Start.at, Account: entry.Account, Poll: entry.Follow == "poll",
-		Concurrency: entry.Concurrency, Filter: entry.Filter, KnownVersions: entry.KnownVersions,
-		Webhooks: webhooks(entry.Webhooks), Retention: time.Duration(entry.Retention),
+		Name:          entry.Name,
+		Network:       entry.Network,
+		Start:         entry.Start.at,
+		Account:       entry.Account,
+		Poll:          entry.Follow == "poll",
+		Concurrency:   entry.Concurrency,
+		Filter:        entry.Filter,
+		KnownVersions: entry.KnownVersions,
+		Webhooks:      webhooks(entry.Webhooks),
+		Retention:     time.Duration(entry.Retention),
 	}
 	if err := oneOf("follow", entry.Follow, "stream", "poll"); err != nil {
 		return s, err
@@ -92,8 +106,9 @@ func (f *File) stream(entry stream) (s listener.Stream, err error) {
 		}
 		declared := quarantine.Contract{ID: c.ID, QuarantineUndeclared: c.Undeclared == "quarantine"}
 		for _, call := range c.Calls {
-			declared.Calls = append(declared.Calls,
-				quarantine.Declaration{Function: call.Function, Version: call.Version, FromLedger: call.FromLedger, Args: call.Args})
+			declared.Calls = append(declared.Calls, quarantine.Declaration{
+				Function: call.Function, Version: call.Version, FromLedger: call.FromLedger, Args: call.Args,
+			})
 		}
 		s.Contracts = append(s.Contracts, declared)
 	}

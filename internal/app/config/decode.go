@@ -57,8 +57,9 @@ func parse(text string, places map[string]place) (*File, error) {
 	}
 }
 
-// explainSyntax names the usual causes of the library's errors, which an editor
-// does not show, and keeps out the one error that repeats a value.
+// explainSyntax adds the likely cause to a syntax error, since the usual ones are
+// invisible in an editor. It replaces the error about anchors, which repeats a
+// value that could be a secret.
 func explainSyntax(text string, err error) error {
 	if strings.Contains(err.Error(), "anchor") {
 		return errors.New("yaml: an alias has no anchor; put a value that begins with * or & in quotes")
@@ -89,7 +90,8 @@ type decoder struct {
 }
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error {
-	if d.budget--; d.budget < 0 {
+	d.budget--
+	if d.budget < 0 {
 		return fmt.Errorf("the file expands past the limit of %d values", maxValues)
 	}
 	if node.Kind == yaml.AliasNode {
@@ -144,8 +146,8 @@ func (d *decoder) decodeList(node *yaml.Node, into reflect.Value, path string) e
 // likely a key that has run into its value, as in {token:abc}.
 var plainKey = regexp.MustCompile(`^([\w .-]+|<<)$`)
 
-// below returns a key's path. A long key is not repeated: it could be a value
-// that has lost its key.
+// below returns the path of a key under path. A key that is long or has digits is
+// shown as "…", because it could be a secret that was written without its key.
 func below(path, key string) string {
 	const longest = 24
 	if len(key) > longest || strings.ContainsAny(key, "0123456789") || !plainKey.MatchString(key) {
@@ -164,7 +166,8 @@ func (d *decoder) decodeMapping(node *yaml.Node, into reflect.Value, path string
 			return located(key, path, errors.New("a key there is no plain word; is a space missing after a colon?"))
 		}
 		if first := keyNode(node, key.Value, key); first != key {
-			return located(key, below(path, key.Value), fmt.Errorf("the key is given twice, first on line %d", first.Line))
+			err := fmt.Errorf("the key is given twice, first on line %d", first.Line)
+			return located(key, below(path, key.Value), err)
 		}
 	}
 	var members map[string]yaml.Node // the library merges <<
@@ -179,8 +182,12 @@ func (d *decoder) decodeMapping(node *yaml.Node, into reflect.Value, path string
 		var field reflect.Value
 		if into.Kind() == reflect.Map {
 			field = reflect.New(into.Type().Elem()).Elem()
-		} else if field = fieldFor(into, key); !field.IsValid() {
-			return located(keyNode(node, key, &value), at, fmt.Errorf("unknown key; the keys here are %s", strings.Join(keysOf(into.Type()), ", ")))
+		} else {
+			field = fieldFor(into, key)
+		}
+		if !field.IsValid() {
+			known := strings.Join(keysOf(into.Type()), ", ")
+			return located(keyNode(node, key, &value), at, fmt.Errorf("unknown key; the keys here are %s", known))
 		}
 		if err := d.decode(&value, field, at); err != nil {
 			return err

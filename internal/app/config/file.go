@@ -136,7 +136,8 @@ func (p *parameters) UnmarshalYAML(node *yaml.Node) error {
 		mappings = node.Content
 	}
 	for _, mapping := range mappings {
-		if mapping = cmp.Or(mapping.Alias, mapping); mapping.Kind != yaml.MappingNode {
+		mapping = cmp.Or(mapping.Alias, mapping)
+		if mapping.Kind != yaml.MappingNode {
 			return errors.New("takes a list such as [identity: address, amount: i128]")
 		}
 		for pair := range slices.Chunk(mapping.Content, 2) {

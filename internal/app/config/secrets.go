@@ -29,7 +29,8 @@ func readText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFile+1))
+		decoded := transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+		data, err = io.ReadAll(io.LimitReader(decoded, maxFile+1))
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
@@ -43,7 +44,8 @@ func readText(path string) (string, error) {
 	case strings.TrimSpace(text) == "":
 		return "", errors.New("the file is empty")
 	}
-	if line := firstLine(text, func(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }); line > 0 {
+	isBinary := func(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
+	if line := firstLine(text, isBinary); line > 0 {
 		return "", fmt.Errorf("line %d is not plain text in UTF-8; save the file as that", line)
 	}
 	return text, nil
@@ -83,7 +85,8 @@ var reference = regexp.MustCompile(`\$\{(\w+)\}`)
 // expand replaces each ${NAME} by [Env]. An unset one is an error, since an
 // empty key or URL would fail later and less clearly.
 func expand(text string) (expanded string, err error) {
-	if strings.Count(text, "${") > len(reference.FindAllStringIndex(text, -1)) { // ${TOKEN:-x} must not become the token
+	// Otherwise text such as ${TOKEN:-x} would be left as it is, and become the token.
+	if strings.Count(text, "${") > len(reference.FindAllStringIndex(text, -1)) {
 		return "", errors.New("a variable is written ${NAME}, with no default")
 	}
 	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
@@ -105,7 +108,7 @@ func (f *File) path(name string) string {
 	return filepath.Join(filepath.Dir(f.name), name)
 }
 
-// textOrFile returns a key's text, or that of the file which its _file twin names.
+// textOrFile returns a key's text, or the content of the file that the key's _file variant names.
 func (f *File) textOrFile(key, text, name string) (string, error) {
 	if name == "" {
 		return text, nil

@@ -78,6 +78,7 @@ func decodeScalar(text string, into reflect.Value) (err error) {
 	return nil
 }
 
+// takes returns an error that says what kind of YAML value a Go type accepts.
 func takes(t reflect.Type) error {
 	switch t.Kind() {
 	case reflect.Struct:

@@ -16,7 +16,8 @@ var files embed.FS
 // policy lets a page load only the daemon's own files, and turn no string into
 // markup or script.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 var headers = map[string]string{
 	"Content-Security-Policy":      policy,

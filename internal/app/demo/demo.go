@@ -1,4 +1,5 @@
-// Package demo stages a small network on which every outcome soon occurs.
+// Package demo simulates a small network on which operations are soon applied,
+// quarantined, found to be duplicates and rejected.
 package demo
 
 import (
@@ -23,7 +24,7 @@ const Stream = "demo"
 type Network struct {
 	Server *simulator.Server
 	chain  *simulator.Chain
-	paid   int64 // the payment about which Horizon changes its mind
+	paid   int64 // the id of the payment whose amount Falsify changes
 }
 
 var (
@@ -35,12 +36,18 @@ var (
 func NewNetwork() *Network {
 	shape := simulator.Mainnet
 	shape.MinOps, shape.MaxOps, shape.Accounts = 20, 160, 500
-	n := &Network{chain: simulator.NewChain(simulator.ChainOptions{Seed: rand.Uint64(), FirstLedger: 1000, WallClock: true, Shape: shape})}
+	n := &Network{chain: simulator.NewChain(simulator.ChainOptions{
+		Seed: rand.Uint64(), FirstLedger: 1000, WallClock: true, Shape: shape,
+	})}
 	n.Server = simulator.NewServer(n.chain, simulator.Options{})
 
 	n.chain.Grow(20)
 	n.paid = n.chain.Close(
-		simulator.Tx{Source: alice, Memo: simulator.TextMemo("invoice 1042"), Ops: []simulator.Op{simulator.Payment(bob, simulator.Native, "250")}},
+		simulator.Tx{
+			Source: alice,
+			Memo:   simulator.TextMemo("invoice 1042"),
+			Ops:    []simulator.Op{simulator.Payment(bob, simulator.Native, "250")},
+		},
 		bond(simulator.Bool(true), simulator.U64(3600)),
 		bond(simulator.Bool(false), simulator.U64(0)),
 		simulator.Tx{Source: bob, Ops: []simulator.Op{simulator.Unknown(len(operation.Types))}},
@@ -54,7 +61,7 @@ func bond(more ...xdr.ScVal) simulator.Tx {
 	return simulator.Tx{Source: alice, Ops: []simulator.Op{simulator.Invoke(bonds, bondFunction, args...)}}
 }
 
-// Falsify makes Horizon serve another amount for a payment, so that a replay meets a conflict.
+// Falsify makes Horizon serve another amount for a payment, so that a re-read meets a conflict.
 func (n *Network) Falsify() { n.Server.Tamper(n.paid, "amount", `"2500.0000000"`) }
 
 // Run closes a ledger every two seconds until ctx ends, and now and then one
@@ -69,7 +76,7 @@ func (n *Network) Run(ctx context.Context) {
 	})
 }
 
-// Config returns the stream as it is configured with so many of the contract's two versions.
+// Config returns the demo's stream. versions is how many of the contract's two versions it declares.
 func Config(horizonURL string, versions int) listener.Stream {
 	args := []quarantine.Parameter{
 		{Name: "identity", Type: "address"}, {Name: "amount", Type: "i128"}, {Name: "duration", Type: "u64"},

@@ -23,11 +23,13 @@ func chooseAccount(data string) (account, error) {
 		owner := ownerOf(info)
 		switch {
 		case owner.isCurrent() && owner.uid == 0:
-			return account{}, fmt.Errorf("%s belongs to root, as whom Postgres will not run; give it to an unprivileged user with chown -R", data)
+			return account{}, fmt.Errorf("%s belongs to root, as whom Postgres will not run; "+
+				"give it to an unprivileged user with chown -R", data)
 		case owner.isCurrent() || current.uid == 0:
 			return owner, nil
 		default:
-			return account{}, fmt.Errorf("the database belongs to %s; run as the user who made it, or choose another directory", owner)
+			return account{}, fmt.Errorf("the database belongs to %s; "+
+				"run as the user who made it, or choose another directory", owner)
 		}
 	}
 	if current.uid != 0 {
@@ -60,8 +62,8 @@ func (a account) String() string {
 	return "user " + id
 }
 
-// take makes the account the owner of path.
-func (a account) take(path string) error {
+// chown makes the account the owner of path.
+func (a account) chown(path string) error {
 	if a.isCurrent() {
 		return nil
 	}
@@ -88,8 +90,8 @@ func (a account) command(ctx context.Context, program string, args ...string) *e
 	return cmd
 }
 
-// checkReach tries to enter dir as the account, which no reading of mode bits
-// can stand in for where there are access control lists.
+// checkReach tries to enter dir as the account. Reading the mode bits would not be
+// enough, since access control lists can override them.
 func (a account) checkReach(ctx context.Context, dir string) error {
 	cmd := a.command(ctx, "/bin/sh", "-c", ":")
 	cmd.Dir = dir

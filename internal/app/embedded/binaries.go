@@ -67,7 +67,8 @@ func (c cluster) findBinaries(ctx context.Context, major int) (installation, err
 	}
 	// A cluster that began on a download stays on it when the machine gains another version.
 	if _, err := os.Stat(c.path(binariesDir)); len(found) > 0 && err != nil {
-		return installation{}, fmt.Errorf("the data was written by Postgres %d, but this machine has Postgres %d in %s; "+
+		return installation{}, fmt.Errorf("the data was written by Postgres %d, "+
+			"but this machine has Postgres %d in %s; "+
 			"install Postgres %[1]d, or convert the data with pg_upgrade", major, found[0].major, found[0].dir)
 	}
 	major = cmp.Or(major, downloadMajor)
@@ -118,7 +119,8 @@ func (c cluster) download(ctx context.Context, major int) (installation, error) 
 		return installation{}, fmt.Errorf("no build of version %d is offered", major)
 	}
 	provider := embeddedpostgres.DownloadProvider{CacheDir: c.path(binariesDir), BaseURL: downloadURL}
-	build, err := provider.Acquire(ctx, embeddedpostgres.BinaryRequest{Version: version, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH})
+	request := embeddedpostgres.BinaryRequest{Version: version, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH}
+	build, err := provider.Acquire(ctx, request)
 	if err != nil {
 		return installation{}, err
 	}

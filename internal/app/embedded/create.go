@@ -27,7 +27,7 @@ func (c cluster) create(ctx context.Context) error {
 		return err
 	}
 	defer c.removeStaging()
-	if err := c.owner.take(staging); err != nil {
+	if err := c.owner.chown(staging); err != nil {
 		return err
 	}
 
@@ -64,7 +64,8 @@ func run(ctx context.Context, cmd *exec.Cmd) error {
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s: %w: %s", filepath.Base(cmd.Path), cmp.Or(ctx.Err(), err), bytes.TrimSpace(complaint.Bytes()))
+		program := filepath.Base(cmd.Path)
+		return fmt.Errorf("%s: %w: %s", program, cmp.Or(ctx.Err(), err), bytes.TrimSpace(complaint.Bytes()))
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func Exists(dir string) bool {
 }
 
 // A cluster is a server's directory and the account that Postgres runs under.
-// Its methods that start, probe or stop Postgres are called inside the gate.
+// Its methods that start, probe or stop Postgres are called with gate.lock held.
 type cluster struct {
 	dir   string
 	owner account
@@ -82,7 +82,7 @@ func prepare(ctx context.Context, dir string) (cluster, error) {
 	if err := os.MkdirAll(dir, 0o711); err != nil {
 		return cluster{}, err
 	}
-	// An empty directory is ours to open up. One with contents, or a parent, is not.
+	// Only an empty directory has its mode widened. One with contents, or a parent, may be private on purpose.
 	if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {
 		if err := os.Chmod(dir, 0o711); err != nil {
 			return cluster{}, err

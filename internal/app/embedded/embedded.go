@@ -113,7 +113,7 @@ func (s *Server) Abort() error {
 	return s.leave(func(ctx context.Context) error { return s.cluster.signal(ctx, syscall.SIGQUIT) })
 }
 
-// leave gives up the hold and calls stop, both inside the gate, so that of two
+// leave gives up the hold and calls stop, both under gate.lock, so that of two
 // holders who leave together one sees that it is the last.
 func (s *Server) leave(stop func(context.Context) error) error {
 	s.leaving.Do(func() {

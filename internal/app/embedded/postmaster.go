@@ -50,7 +50,8 @@ func (c cluster) ensureReady(ctx context.Context) error {
 				return conn.Close()
 			}
 			if errors.Is(err, fs.ErrNotExist) && !started {
-				return fmt.Errorf("postgres is running, but its socket was removed or is hidden from this process: %w", err)
+				return fmt.Errorf("postgres is running, "+
+					"but its socket was removed or is hidden from this process: %w", err)
 			}
 		}
 		if err := sleep(ctx, pollInterval); err != nil {
@@ -80,11 +81,11 @@ func (c cluster) start(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	life, err := tryLock(c.path(serverLock), exclusive)
+	held, err := tryLock(c.path(serverLock), exclusive)
 	if err != nil {
 		return err
 	}
-	defer life.file.Close() // and not release, which would unlock Postgres's copy
+	defer held.file.Close() // and not release, which would unlock Postgres's copy
 	c.removeStaleFiles()
 
 	postgres := c.owner.command(context.WithoutCancel(ctx), binaries.program("postgres"),
@@ -94,17 +95,17 @@ func (c cluster) start(ctx context.Context) error {
 		"-c", `unix_socket_directories="`+c.socketDir()+`"`,
 		"-c", "unix_socket_permissions=0700")
 	postgres.Stdout, postgres.Stderr = log, log
-	postgres.ExtraFiles = []*os.File{life.file}
+	postgres.ExtraFiles = []*os.File{held.file}
 	if err := postgres.Start(); err != nil {
 		return err
 	}
 	pid := postgres.Process.Pid
 	go func() { _ = postgres.Wait() }() // so that it leaves no zombie
 
-	if err := life.file.Truncate(0); err != nil {
+	if err := held.file.Truncate(0); err != nil {
 		return err
 	}
-	_, err = life.file.WriteString(strconv.Itoa(pid))
+	_, err = held.file.WriteString(strconv.Itoa(pid))
 	return err
 }
 
@@ -117,7 +118,7 @@ func (c cluster) launched() int {
 
 // removeStaleFiles clears what a killed Postgres of ours left behind. Postgres
 // would do so itself, unless the process id is a zombie's or has been reused.
-// The files of a server that someone started by hand are left to stop us.
+// The files of a server that someone started by hand are left, so that our start fails.
 func (c cluster) removeStaleFiles() {
 	if pid := c.postmaster().pid; pid != 0 && pid == c.launched() {
 		_ = os.Remove(c.path(dataDir, pidFile))
@@ -130,9 +131,9 @@ func (c cluster) stopIfUnheld(ctx context.Context) error {
 	if held, err := isLocked(c.path(holdersLock)); held || err != nil {
 		return err
 	}
-	patient, cancel := context.WithTimeout(ctx, checkpointTimeout)
+	clean, cancel := context.WithTimeout(ctx, checkpointTimeout)
 	defer cancel()
-	err := c.signal(patient, syscall.SIGINT)
+	err := c.signal(clean, syscall.SIGINT)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = c.signal(ctx, syscall.SIGQUIT)
 	}

@@ -53,10 +53,10 @@ func (c cluster) makeSocketDir() error {
 	if owner := ownerOf(info); !info.IsDir() || owner.uid != c.owner.uid && !owner.isCurrent() {
 		return fmt.Errorf("%s is needed for the socket but is not a directory of %s; remove it", dir, c.owner)
 	}
-	return errors.Join(os.Chmod(dir, 0o700), c.owner.take(dir))
+	return errors.Join(os.Chmod(dir, 0o700), c.owner.chown(dir))
 }
 
-// url names the port so that $PGPORT cannot, and writes a space as %20 because
+// url names the port so that $PGPORT does not apply, and writes a space as %20 because
 // psql takes + literally.
 func (c cluster) url() string {
 	host := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(c.socketDir()))

@@ -24,13 +24,14 @@ func Supervise(ctx context.Context, alive func() bool, status func() string) {
 		interval = min(interval, watchdog/3)
 	}
 	retry.Every(ctx, interval, func() {
-		if notify("STATUS=" + status()); watchdog > 0 && alive() {
+		notify("STATUS=" + status())
+		if watchdog > 0 && alive() {
 			notify(daemon.SdNotifyWatchdog)
 		}
 	})
 }
 
 func notify(state string) bool {
-	sent, _ := daemon.SdNotify(false, state) // systemd acts on silence by itself
+	sent, _ := daemon.SdNotify(false, state) // if messages fail, systemd's own timeouts take over
 	return sent
 }

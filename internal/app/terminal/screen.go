@@ -68,7 +68,8 @@ func (s *Screen) Logger(level, format string) (zerolog.Logger, error) {
 	var out io.Writer = s
 	switch {
 	case format == "text" || format == "auto" && Is(s.out):
-		out = zerolog.ConsoleWriter{Out: s, TimeFormat: time.TimeOnly, NoColor: !Is(s.out) || os.Getenv("NO_COLOR") != ""}
+		noColor := !Is(s.out) || os.Getenv("NO_COLOR") != ""
+		out = zerolog.ConsoleWriter{Out: s, TimeFormat: time.TimeOnly, NoColor: noColor}
 	case format != "json" && format != "auto":
 		return zerolog.Logger{}, errors.New("--log-format takes json, text or auto")
 	}

@@ -28,7 +28,7 @@ func Is(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// Inert spells out whatever in text a terminal would not simply show.
+// Inert escapes the unprintable characters in text, so that it cannot control a terminal.
 func Inert(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -72,7 +72,8 @@ func Table(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = Inert(cell); cell == "" {
+			cells[i] = Inert(cell)
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}
