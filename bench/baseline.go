@@ -20,6 +20,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/protocols/horizon/base"
 	"github.com/stellar/go-stellar-sdk/protocols/horizon/operations"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/internal/chain"
 )
 
 // baselines are this program's subcommands, so that each is a process of its own.
@@ -37,18 +39,20 @@ const (
 		create table bench.cursors (stream_name text primary key, paging_token bigint not null);
 		insert into bench.cursors values ('default', 0);
 		create table bench.events (
-			stream_name text collate "C", operation_id text collate "C", paging_token bigint not null, type text not null,
-			fingerprint bytea not null, payload json not null, primary key (stream_name, operation_id));
+			stream_name text collate "C", operation_id text collate "C", paging_token bigint not null,
+			type text not null, fingerprint bytea not null, payload json not null,
+			primary key (stream_name, operation_id));
 		create table bench.transfers (
 			stream_name text collate "C", operation_id text collate "C", from_account text, to_account text,
-			asset text not null, amount numeric not null, transaction_hash text not null, closed_at timestamptz not null,
-			primary key (stream_name, operation_id))`
+			asset text not null, amount numeric not null, transaction_hash text not null,
+			closed_at timestamptz not null, primary key (stream_name, operation_id))`
 
 	lockCursor     = `select paging_token from bench.cursors where stream_name = 'default' for update`
 	advanceCursor  = `update bench.cursors set paging_token = greatest(paging_token, $1) where stream_name = 'default'`
 	findEvent      = `select fingerprint from bench.events where stream_name = 'default' and operation_id = $1`
 	insertEvent    = `insert into bench.events values ('default', $1, $2, $3, $4, $5) on conflict do nothing`
-	insertTransfer = `insert into bench.transfers values ('default', $1, $2, nullif($3, ''), $4, $5, $6, $7) on conflict do nothing`
+	insertTransfer = `insert into bench.transfers values ('default', $1, $2, nullif($3, ''), $4, $5, $6, $7)
+		on conflict do nothing`
 )
 
 // timeBaseline returns an SDK baseline's rate over a history, into a clean schema.
@@ -73,7 +77,7 @@ func onSDK(write func(context.Context, *pgx.Conn, []record)) func(context.Contex
 	return func(ctx context.Context, args []string) {
 		require(len(args) == 3, "a baseline takes Horizon's URL, a first ledger and a last")
 		debug.SetGCPercent(400) // as Tidemark does
-		after, before := number(args[1])<<32, (number(args[2])+1)<<32
+		after, before := chain.FirstToken(uint32(number(args[1]))), chain.FirstToken(uint32(number(args[2]))+1)
 		fetched, prepared := make(chan []operations.Operation, 2), make(chan []record, 2)
 		var stages errgroup.Group
 		spawn(&stages, func() {
@@ -104,9 +108,11 @@ func number(text string) int64 { return must(strconv.ParseInt(text, 10, 64)) }
 func fetch(horizonURL string, after, before int64, pages chan<- []operations.Operation) {
 	client := horizonclient.Client{HorizonURL: horizonURL, HTTP: http.DefaultClient}
 	for full := true; full; {
-		page := must(client.Operations(horizonclient.OperationRequest{Cursor: fmt.Sprint(after), Limit: pageSize})).Embedded.Records
+		request := horizonclient.OperationRequest{Cursor: fmt.Sprint(after), Limit: pageSize}
+		page := must(client.Operations(request)).Embedded.Records
 		page = slices.DeleteFunc(page, func(op operations.Operation) bool { return number(op.PagingToken()) >= before })
-		if full = len(page) == pageSize; len(page) > 0 {
+		full = len(page) == pageSize
+		if len(page) > 0 {
 			after = number(page[len(page)-1].PagingToken())
 			pages <- page
 		}

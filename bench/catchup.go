@@ -16,7 +16,7 @@ func (r *rig) local() {
 	var ours, limit, batched, perEvent, stored series
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		ours.add(r.catchUp("tidemark", r.site(h), h))
+		ours.add(r.catchUp("tidemark", r.setup(h), h))
 		stored.add(float64(r.db.bytesStored()) / float64(h.ops))
 		limit.add(r.timeLimit(h))
 		batched.add(r.timeBaseline("batched", h))
@@ -41,7 +41,7 @@ func (r *rig) far(kind string, shape simulator.Shape, ops int) []bar {
 	var ours, batched, excess series
 	r.rounds(func() {
 		h := r.newHorizon(shape, 80*time.Millisecond).grow(ops)
-		ours.add(r.catchUp("tidemark", r.site(h), h))
+		ours.add(r.catchUp("tidemark", r.setup(h), h))
 		fewest := h.fewestRequests()
 		excess.add(float64(h.requests()) / float64(fewest))
 		log.Printf("   %d requests, of at least %d: %v", h.requests(), fewest, h.Requests())
@@ -49,19 +49,20 @@ func (r *rig) far(kind string, shape simulator.Shape, ops int) []bar {
 	})
 	work := "Catch-up, Horizon 80 ms away, " + kind + " history"
 	r.report.ratio(work+", against batched", ours, batched, 8)
-	r.report.add(work+", requests", fmt.Sprintf("%.2fx the fewest", excess.median()), "at most 1.25x", judge(excess.median() <= 1.25))
+	r.report.add(work+", requests", fmt.Sprintf("%.2fx the fewest", excess.median()),
+		"at most 1.25x", verdictOf(excess.median() <= 1.25))
 	return []bar{{ourBar, ours}, {"SDK, batched", batched}}
 }
 
 func (r *rig) distantPostgres() {
 	proxy := must(wire.New(r.db.url))
-	r.later(proxy.Close)
+	r.cleanup(proxy.Close)
 	var direct, near, distant series
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		s := r.site(h)
+		s := r.setup(h)
 		direct.add(r.catchUp("direct", s, h))
-		s.through = proxy.URL()
+		s.proxyURL = proxy.URL()
 		proxy.SetLatency(0)
 		near.add(r.catchUp("proxy, no delay", s, h))
 		proxy.SetLatency(2 * time.Millisecond)
@@ -76,10 +77,10 @@ func (r *rig) replay() {
 	written := 0
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		first.add(r.catchUp("first ingestion", r.site(h), h))
+		first.add(r.catchUp("first ingestion", r.setup(h), h))
 		before := r.db.rowsWritten()
 		require(before >= h.ops, "Postgres's statistics show %d rows written for %d operations", before, h.ops)
-		rate, output := r.timeRun("replay", r.site(h), h)
+		rate, output := r.timeRun("replay", r.setup(h), h)
 		again.add(rate)
 		written += r.db.rowsWritten() - before
 
@@ -87,19 +88,20 @@ func (r *rig) replay() {
 			Streams map[string]ledger.Tally `json:"streams"`
 		}
 		check(json.Unmarshal(output, &result))
-		require(result.Streams["default"].Duplicate == int64(h.ops), "the replay did not recognise %d operations: %s", h.ops, output)
+		require(result.Streams["default"].Duplicate == int64(h.ops),
+			"the replay did not recognise %d operations: %s", h.ops, output)
 		r.db.requireRows(h.operations(), tidemarkTables...)
 	})
 	r.report.ratio("Replay of a committed range, against its first ingestion", again, first, 1)
-	r.report.add("Rows that the replays inserted, updated or deleted", count(written), "none", judge(written == 0))
+	r.report.add("Rows that the replays inserted, updated or deleted", count(written), "none", verdictOf(written == 0))
 }
 
 func (r *rig) growth() {
 	var short, long series
 	h := r.mainnet(10 * r.ops) // once, since making it takes about as long as reading it
 	r.rounds(func() {
-		short.add(r.catchUp("tidemark", r.site(h), h.head(r.ops)))
-		long.add(r.catchUp("ten times the operations", r.site(h), h))
+		short.add(r.catchUp("tidemark", r.setup(h), h.head(r.ops)))
+		long.add(r.catchUp("ten times the operations", r.setup(h), h))
 	})
 	r.report.ratio("Catch-up of ten times the operations", long, short, 0.8)
 }

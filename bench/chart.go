@@ -41,13 +41,16 @@ func chart(panels []panel) []byte {
 			if b.name == ourBar {
 				colour = blue
 			}
-			fmt.Fprintf(&body, "<g fill='%s'><text x='%d' y='%d' text-anchor='end'>%s</text>", colour, labels-8, y+18, b.name)
+			fmt.Fprintf(&body, "<g fill='%s'><text x='%d' y='%d' text-anchor='end'>%s</text>",
+				colour, labels-8, y+18, b.name)
 			fmt.Fprintf(&body, "<rect x='%d' y='%d' width='%d' height='18' rx='2'/>", labels, y+4, length)
 			fmt.Fprintf(&body, "<text x='%d' y='%d'>%s</text></g>\n", labels+length+8, y+18, count(b.rates.median()))
 			y += step
 		}
 		y += step / 2
 	}
-	return fmt.Appendf(nil, "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %[1]d %[2]d' role='img' "+
-		"font-family='system-ui, sans-serif' font-size='14' fill='%s'>\n<title>Catch-up rates</title>\n%s</svg>\n", width, y, grey, &body)
+	return fmt.Appendf(nil,
+		"<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %[1]d %[2]d' role='img' "+
+			"font-family='system-ui, sans-serif' font-size='14' fill='%s'>\n<title>Catch-up rates</title>\n%s</svg>\n",
+		width, y, grey, &body)
 }

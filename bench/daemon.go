@@ -18,16 +18,17 @@ type daemon struct {
 	url, admin, ingest string
 }
 
-// daemon resumes the site's stream, or begins it at the tip, and returns once it is ready.
-func (r *rig) daemon(s site) *daemon {
+// daemon resumes the setup's stream, or begins it at the tip, and returns once it is ready.
+func (r *rig) daemon(s setup) *daemon {
 	socket := must(net.Listen("tcp", "127.0.0.1:0"))
 	address := socket.Addr().String()
 	check(socket.Close())
 
 	d := &daemon{url: "http://" + address, admin: rand.Text(), ingest: rand.Text()}
 	d.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: singleClients}}
-	r.later(d.client.CloseIdleConnections)
-	d.process = r.tidemark(s, []string{"TIDEMARK_ADMIN_TOKEN=" + d.admin, "TIDEMARK_INGEST_TOKEN=" + d.ingest}, "run", "--listen", address)
+	r.cleanup(d.client.CloseIdleConnections)
+	tokens := []string{"TIDEMARK_ADMIN_TOKEN=" + d.admin, "TIDEMARK_INGEST_TOKEN=" + d.ingest}
+	d.process = r.tidemark(s, tokens, "run", "--listen", address)
 	r.await(d.process, "the daemon was ready", func() bool { return attempt(func() { d.get("/readyz", nil) }) == nil })
 	return d
 }

@@ -28,14 +28,15 @@ func (r *rig) newDatabase() *database {
 		must(conn.Exec(ctx, sql))
 	}
 	address, err := url.Parse(r.databaseURL)
-	require(err == nil && address.Scheme != "" && !address.Query().Has("dbname"), "-database-url takes a URL such as postgres://user@host/database")
+	require(err == nil && address.Scheme != "" && !address.Query().Has("dbname"),
+		"-database-url takes a URL such as postgres://user@host/database")
 	name := "tidemark_bench_" + strings.ToLower(rand.Text())
 	administer(`create database ` + name)
-	r.later(func() { administer(`drop database ` + name + ` with (force)`) })
+	r.cleanup(func() { administer(`drop database ` + name + ` with (force)`) })
 
 	address.Path = "/" + name
 	d := &database{r.ctx, address.String(), must(pgxpool.New(r.ctx, address.String()))}
-	r.later(d.pool.Close)
+	r.cleanup(d.pool.Close)
 	return d
 }
 
@@ -52,9 +53,9 @@ func (d *database) clean() {
 	must(migrations.Apply(d.ctx, d.pool, ledger.DefaultSchema))
 }
 
-// settle waits until every other session has ended. Only then has Postgres
+// awaitIdle waits until every other session has ended. Only then has Postgres
 // counted all that they read and wrote.
-func (d *database) settle() {
+func (d *database) awaitIdle() {
 	d.pool.Reset()
 	await(d.ctx, "the database's other sessions to end", func() bool {
 		return scalar[bool](d, `
@@ -65,13 +66,14 @@ func (d *database) settle() {
 
 // rowsWritten counts every insert, update and delete in Tidemark's tables so far.
 func (d *database) rowsWritten() int {
-	d.settle()
-	return scalar[int](d, `select sum(n_tup_ins + n_tup_upd + n_tup_del)::bigint from pg_stat_user_tables where schemaname = 'tidemark'`)
+	d.awaitIdle()
+	return scalar[int](d, `
+		select sum(n_tup_ins + n_tup_upd + n_tup_del)::bigint from pg_stat_user_tables where schemaname = 'tidemark'`)
 }
 
 // rowsRead counts what has been read so far of the tables that grow with the chain.
 func (d *database) rowsRead() (sequentially, byIndex int) {
-	d.settle()
+	d.awaitIdle()
 	const growing = ` where schemaname = 'tidemark' and relname in ('horizon_events', 'transfers', 'contract_calls')`
 	return scalar[int](d, `select sum(seq_tup_read)::bigint from pg_stat_user_tables`+growing),
 		scalar[int](d, `select sum(idx_tup_read)::bigint from pg_stat_user_indexes`+growing)
@@ -79,10 +81,12 @@ func (d *database) rowsRead() (sequentially, byIndex int) {
 
 // bytesStored is the size of Tidemark's tables with their indexes.
 func (d *database) bytesStored() int {
-	return scalar[int](d, `select sum(pg_total_relation_size(relid))::bigint from pg_stat_user_tables where schemaname = 'tidemark'`)
+	return scalar[int](d, `
+		select sum(pg_total_relation_size(relid))::bigint from pg_stat_user_tables where schemaname = 'tidemark'`)
 }
 
 // reached returns the last ledger that the stream has committed whole.
 func (d *database) reached() uint32 {
-	return scalar[uint32](d, `select coalesce(max(ledger), 0) from tidemark.horizon_cursors where stream_name = 'default'`)
+	return scalar[uint32](d, `
+		select coalesce(max(ledger), 0) from tidemark.horizon_cursors where stream_name = 'default'`)
 }

@@ -10,19 +10,20 @@ import (
 )
 
 // onHistory returns the rates of some work on a history that is already committed.
-func (r *rig) onHistory(work func(s site, h history) float64) (rates series) {
+func (r *rig) onHistory(work func(s setup, h history) float64) (rates series) {
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		r.catchUp("ingestion", r.site(h), h)
+		r.catchUp("ingestion", r.setup(h), h)
 		r.db.exec(`vacuum analyze`) // or autovacuum would, during the run
-		rates.add(work(r.site(h), h))
+		rates.add(work(r.setup(h), h))
 	})
 	return rates
 }
 
 func (r *rig) rebuild() {
-	r.report.rate("Rebuild of transfers, events", r.onHistory(func(s site, h history) float64 {
-		r.db.exec(`update tidemark.transfers set amount = amount + 1 where operation_id like '%01'`) // for the rebuild to mend
+	r.report.rate("Rebuild of transfers, events", r.onHistory(func(s setup, h history) float64 {
+		// Spoil some rows, for the rebuild to mend.
+		r.db.exec(`update tidemark.transfers set amount = amount + 1 where operation_id like '%01'`)
 		rate, _ := r.timeCommand("rebuild", s, h.ops, "rebuild", "transfers", "--reason", "benchmark")
 		r.db.requireRows(h.operations(), tidemarkTables...)
 		return rate
@@ -30,7 +31,7 @@ func (r *rig) rebuild() {
 }
 
 func (r *rig) feed() {
-	r.report.rate("The feed over HTTP, one reader, pages of 1,000", r.onHistory(func(s site, h history) float64 {
+	r.report.rate("The feed over HTTP, one reader, pages of 1,000", r.onHistory(func(s setup, h history) float64 {
 		var ids []string
 		rate := r.timeRequests("feed", s, h.ops, func(d *daemon) { ids = d.readFeed() })
 		require(len(ids) == h.ops, "the feed has %d events, not %d", len(ids), h.ops)
@@ -50,7 +51,8 @@ func (d *daemon) readFeed() (ids []string) {
 			} `json:"events"`
 			Next string `json:"next"`
 		}
-		if d.get("/api/v1/feed?stream=default&limit=1000&after="+url.QueryEscape(after), &page); len(page.Events) == 0 {
+		d.get("/api/v1/feed?stream=default&limit=1000&after="+url.QueryEscape(after), &page)
+		if len(page.Events) == 0 {
 			return ids
 		}
 		for _, event := range page.Events {
@@ -62,16 +64,18 @@ func (d *daemon) readFeed() (ids []string) {
 
 func (r *rig) verify() {
 	var alone series
-	against := r.onHistory(func(s site, h history) float64 {
+	against := r.onHistory(func(s setup, h history) float64 {
 		alone.add(r.timeVerify("verify", s, listener.Verified{Events: int64(h.ops)}))
-		return r.timeVerify("verify against Horizon", s, listener.Verified{Events: int64(h.ops), Operations: int64(h.ops)}, h.flags()...)
+		want := listener.Verified{Events: int64(h.ops), Operations: int64(h.ops)}
+		return r.timeVerify("verify against Horizon", s, want, h.flags()...)
 	})
 	r.report.note("Verify of the ledger and the projections", perSecond(alone))
 	r.report.note("Verify, against Horizon too", perSecond(against))
 }
 
-func (r *rig) timeVerify(label string, s site, want listener.Verified, flags ...string) float64 {
-	rate, output := r.timeCommand(label, s, int(want.Events), append([]string{"verify", "--json", "--stream", "default"}, flags...)...)
+func (r *rig) timeVerify(label string, s setup, want listener.Verified, flags ...string) float64 {
+	args := append([]string{"verify", "--json", "--stream", "default"}, flags...)
+	rate, output := r.timeCommand(label, s, int(want.Events), args...)
 	var result struct {
 		Streams [1]struct {
 			Events     int64 `json:"events"`
@@ -89,9 +93,10 @@ func (r *rig) backfill() {
 	var rates series
 	r.rounds(func() {
 		missing := r.mainnet(r.ops)
-		s, next := r.site(missing), missing.grow(1)
+		s, next := r.setup(missing), missing.grow(1)
 		r.catchUp("the ledger after", s, next)
-		rate, _ := r.timeCommand("backfill", s, missing.ops, append([]string{"backfill", "--reason", "benchmark"}, missing.flags()...)...)
+		args := append([]string{"backfill", "--reason", "benchmark"}, missing.flags()...)
+		rate, _ := r.timeCommand("backfill", s, missing.ops, args...)
 		rates.add(rate)
 		missing.last = next.last
 		r.db.requireRows(missing.operations(), tidemarkTables...)

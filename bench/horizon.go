@@ -24,7 +24,7 @@ func (r *rig) newHorizon(shape simulator.Shape, roundTrip time.Duration) *horizo
 	chain := simulator.NewChain(simulator.ChainOptions{Seed: rand.Uint64(), FirstLedger: firstLedger, Shape: shape})
 	server := simulator.NewServer(chain, simulator.Options{Latency: roundTrip, Gzip: r.gzip})
 	socket := httptest.NewServer(server)
-	r.later(socket.Close)
+	r.cleanup(socket.Close)
 	return &horizon{server, chain, socket.URL}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/chain"
 	"github.com/tidemark/tidemark/internal/simulator"
 	"github.com/tidemark/tidemark/listener"
 )
@@ -11,42 +12,47 @@ import (
 func (r *rig) largeLedger() {
 	wanted := r.scaled(10_000_000)
 	seed := r.mainnet(wanted / 500)
-	large := site{db: r.newDatabase(), horizon: seed.horizon}
+	large := setup{db: r.newDatabase(), horizon: seed.horizon}
 	r.catchUp("the seed", large, seed)
 	rows := large.db.fill(seed, wanted)
 	name := "a ledger of " + count(rows) + " rows"
-	r.report.note("Verify of all of "+name, count(r.timeVerify("verify", large, listener.Verified{Events: int64(rows)}))+"/s")
+	verifyRate := r.timeVerify("verify", large, listener.Verified{Events: int64(rows)})
+	r.report.note("Verify of all of "+name, count(verifyRate)+"/s")
 
 	r.daily(large, seed, rows)
 
 	var empty, full series
 	r.rounds(func() {
 		h := seed.grow(r.ops)
-		empty.add(r.catchUp("on an empty ledger", r.site(h), h))
-		rate, _ := r.timeCommand("on the large ledger", large, h.ops, "run", "--end-cursor", fmt.Sprint("ledger:", h.last))
+		empty.add(r.catchUp("on an empty ledger", r.setup(h), h))
+		end := fmt.Sprint("ledger:", h.last)
+		rate, _ := r.timeCommand("on the large ledger", large, h.ops, "run", "--end-cursor", end)
 		full.add(rate)
 		for _, t := range tidemarkTables {
-			large.db.requireRowsAfter(fmt.Sprint(int64(h.first)<<32), h.operations(), t)
+			large.db.requireRowsAfter(fmt.Sprint(chain.FirstToken(h.first)), h.operations(), t)
 		}
 	})
 	r.report.ratio("Catch-up on "+name+", against an empty one", full, empty, 0.8)
 }
 
 // daily times what an operator does every day, and asks Postgres what it read.
-func (r *rig) daily(s site, seed history, rows int) {
+func (r *rig) daily(s setup, seed history, rows int) {
 	d := r.daemon(s)
-	d.postAll("/api/v1/events/batch", batches(append(events(200, 2), events(200, 0)...)), 1) // entries and rejections to list
+	// Make some quarantine entries and rejections to list.
+	d.postAll("/api/v1/events/batch", batches(append(events(200, 2), events(200, 0)...)), 1)
 	d.stop()
 
 	op := seed.chain.Ledger(seed.first).Operations[0]
 	entry := scalar[string](s.db, `select min(id)::text from tidemark.event_quarantine`)
-	oldID := scalar[string](s.db, `select operation_id from tidemark.horizon_events where stream_name = 'default' and feed_position = $1`, rows/3)
+	oldID := scalar[string](s.db, `
+		select operation_id from tidemark.horizon_events where stream_name = 'default' and feed_position = $1`, rows/3)
 	middle := scalar[string](s.db, `
 		select tidemark.feed_token(feed_position, fingerprint) from tidemark.horizon_events
 		where stream_name = 'default' and feed_position = $1`, rows/2)
 	stranger, oneLedger := simulator.Account("stranger"), strings.Join(seed.head(1).flags(), " ")
 	oldest := filledOver - filledOver/200
 
+	prune := fmt.Sprintf("prune --stream default --dry-run --older-than %.0fh", oldest.Hours())
 	type task struct{ name, command, route string }
 	for _, t := range []task{
 		{"status", "status", "/api/v1/status"},
@@ -63,7 +69,7 @@ func (r *rig) daily(s site, seed history, rows int) {
 		{"metrics", "", "/metrics"},
 		{"verify one ledger", "verify " + oneLedger, ""},
 		{"backfill one ledger", "backfill --reason benchmark " + oneLedger, ""},
-		{"prune --dry-run of the oldest 0.5%", fmt.Sprintf("prune --stream default --dry-run --older-than %.0fh", oldest.Hours()), ""},
+		{"prune --dry-run of the oldest 0.5%", prune, ""},
 	} {
 		if t.command != "" {
 			r.timeReading(s.db, rows, t.name+", as a command", func() float64 {
@@ -86,8 +92,8 @@ func (r *rig) daily(s site, seed history, rows int) {
 	})
 }
 
-// timeReading reports the milliseconds that some work returns. It has scanned the
-// ledger if it read any row sequentially, or over 2% of them through an index.
+// timeReading reports the milliseconds that some work returns. The work counts as a scan of the
+// event ledger if it read any row sequentially, or over 2% of them through an index.
 func (r *rig) timeReading(db *database, rows int, name string, work func() float64) {
 	var times series
 	sequentialBefore, indexedBefore := db.rowsRead()
@@ -99,5 +105,6 @@ func (r *rig) timeReading(db *database, rows int, name string, work func() float
 	if sequential > 0 {
 		measured += ", " + count(sequential/r.runs) + " sequentially"
 	}
-	r.report.add("On "+count(rows)+" rows: "+name, measured, "no scan", judge(sequential == 0 && indexed <= rows/50))
+	scanned := sequential != 0 || indexed > rows/50
+	r.report.add("On "+count(rows)+" rows: "+name, measured, "no scan", verdictOf(!scanned))
 }

@@ -17,9 +17,9 @@ func (r *rig) live() {
 		h := r.newHorizon(shape, 0).grow((1 + ledgers) * ops)
 		announce := func(sequence uint32) { h.Set(func(o *simulator.Options) { o.Frozen = sequence }) }
 		announce(h.first)
-		r.catchUp("the ledger before", r.site(h), h.head(1))
+		r.catchUp("the ledger before", r.setup(h), h.head(1))
 
-		d := r.daemon(r.site(h))
+		d := r.daemon(r.setup(h))
 		watch := startWatch(r.db)
 		var busy float64
 		for sequence := h.first + 1; sequence <= h.last; sequence++ {

@@ -75,19 +75,24 @@ func main() {
 			measure(ctx)
 		}
 	})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
 func measure(ctx context.Context) {
 	var o options
-	only := flag.String("only", "", "`scenarios` with commas between, or all: "+strings.Join(names(), ", ")+" (default: those up to growth)")
+	only := flag.String("only", "",
+		"`scenarios` with commas between, or all: "+strings.Join(names(), ", ")+" (default: those up to growth)")
 	flag.IntVar(&o.ops, "ops", 100_000, "operations or events in a run; the slow baselines get a tenth")
 	flag.IntVar(&o.runs, "runs", 3, "rounds of each scenario")
-	flag.Float64Var(&o.scale, "scale", 1, "factor on the million accounts, the million entries and the ten million rows")
+	flag.Float64Var(&o.scale, "scale", 1,
+		"factor on the million accounts, the million entries and the ten million rows")
 	flag.BoolVar(&o.gzip, "gzip", false, "let Horizon compress its pages")
-	flag.StringVar(&o.databaseURL, "database-url", "", "`URL` of a Postgres 15 or later whose role may create databases and checkpoint (default: an embedded one under $TMPDIR)")
+	flag.StringVar(&o.databaseURL, "database-url", "",
+		"`URL` of a Postgres 15 or later whose role may create databases and checkpoint "+
+			"(default: an embedded one under $TMPDIR)")
 	flag.StringVar(&o.binary, "binary", "", "the tidemark `file` to measure (default: built from this tree)")
 	flag.StringVar(&o.chart, "chart", "", "write the rates of local and far to this SVG `file`")
 	flag.Parse()
@@ -102,7 +107,7 @@ func measure(ctx context.Context) {
 	for _, s := range chosen {
 		began := time.Now()
 		log.Printf("== %s", s.name)
-		if err := r.play(s); err != nil {
+		if err := r.runScenario(s); err != nil {
 			log.Print(err)
 			r.report.add(s.name, "failed", "", missed)
 			failures = append(failures, fmt.Errorf("%s: %w", s.name, err))

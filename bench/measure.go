@@ -35,7 +35,7 @@ func startWatch(db *database) stopwatch {
 // rate logs a run whose process has ended, and returns its operations a second.
 func (w stopwatch) rate(label string, ops int, took time.Duration, p *process) float64 {
 	own := ownCPU() - w.own
-	w.db.settle()
+	w.db.awaitIdle()
 	each := func(cpu time.Duration) string { return fmt.Sprintf("%5.1f", float64(cpu.Microseconds())/float64(ops)) }
 	postgres := "    ?"
 	if w.postgres > 0 {
@@ -43,19 +43,20 @@ func (w stopwatch) rate(label string, ops int, took time.Duration, p *process) f
 	}
 	state, rate := p.command.ProcessState, float64(ops)/took.Seconds()
 	log.Printf("   %-26s %10s in %6.2f s %9s/s   CPU µs each: process %s, Postgres %s, simulator %s   %3d MB",
-		label, count(ops), took.Seconds(), count(rate), each(state.UserTime()+state.SystemTime()), postgres, each(own), p.peak.Load()/1e6)
+		label, count(ops), took.Seconds(), count(rate),
+		each(state.UserTime()+state.SystemTime()), postgres, each(own), p.peak.Load()/1e6)
 	return rate
 }
 
 // timeCommand returns the rate of one whole command, from its start to its exit.
-func (r *rig) timeCommand(label string, s site, ops int, args ...string) (rate float64, output []byte) {
+func (r *rig) timeCommand(label string, s setup, ops int, args ...string) (rate float64, output []byte) {
 	watch := startWatch(s.db)
 	p := r.command(s, args...)
 	return watch.rate(label, ops, time.Since(watch.began), p), p.stdout.Bytes()
 }
 
 // timeRequests returns the rate of some work against a daemon of its own.
-func (r *rig) timeRequests(label string, s site, ops int, work func(*daemon)) float64 {
+func (r *rig) timeRequests(label string, s setup, ops int, work func(*daemon)) float64 {
 	d := r.daemon(s)
 	watch := startWatch(s.db)
 	work(d)
@@ -64,12 +65,12 @@ func (r *rig) timeRequests(label string, s site, ops int, work func(*daemon)) fl
 }
 
 // timeRun returns the rate of `tidemark run` over a history, with the rows still to be checked.
-func (r *rig) timeRun(label string, s site, h history) (rate float64, output []byte) {
+func (r *rig) timeRun(label string, s setup, h history) (rate float64, output []byte) {
 	return r.timeCommand(label, s, h.ops, append([]string{"run", "--json"}, h.flags()...)...)
 }
 
 // catchUp returns Tidemark's rate over a history, into a clean schema.
-func (r *rig) catchUp(label string, s site, h history) float64 {
+func (r *rig) catchUp(label string, s setup, h history) float64 {
 	s.db.clean()
 	rate, _ := r.timeRun(label, s, h)
 	s.db.requireRows(h.operations(), tidemarkTables...)

@@ -13,7 +13,7 @@ func (r *rig) memory() {
 	h := r.mainnet(10 * r.ops)
 	r.db.clean()
 	watch := startWatch(r.db)
-	p := r.tidemark(r.site(h), nil, append([]string{"run"}, h.flags()...)...)
+	p := r.tidemark(r.setup(h), nil, append([]string{"run"}, h.flags()...)...)
 	r.await(p, "half of the backlog was read", func() bool {
 		time.Sleep(20 * time.Millisecond)
 		return r.db.reached() >= (h.first+h.last)/2

@@ -29,7 +29,7 @@ func (r *rig) start(program string, env []string, args ...string) *process {
 		p.err = p.command.Wait()
 	}()
 	go p.watchMemory()
-	r.later(func() {
+	r.cleanup(func() {
 		_ = p.command.Process.Kill() // fails if it has ended, as it should have
 		<-p.exited
 	})
@@ -57,8 +57,9 @@ func (p *process) running() bool {
 // wait returns the process once it has ended well.
 func (p *process) wait() *process {
 	<-p.exited
-	lastWords := func(b *bytes.Buffer) []byte { return b.Bytes()[max(b.Len()-2000, 0):] }
-	require(p.err == nil, "%s: %v\n%s%s", strings.Join(p.command.Args, " "), p.err, lastWords(&p.stdout), lastWords(&p.stderr))
+	tail := func(b *bytes.Buffer) []byte { return b.Bytes()[max(b.Len()-2000, 0):] }
+	require(p.err == nil, "%s: %v\n%s%s",
+		strings.Join(p.command.Args, " "), p.err, tail(&p.stdout), tail(&p.stderr))
 	return p
 }
 
@@ -76,22 +77,22 @@ func (r *rig) await(p *process, what string, condition func() bool) {
 	})
 }
 
-// site is where Tidemark runs. Whatever it leaves out has its default.
-type site struct {
-	db      *database
-	horizon *horizon
-	through string // a proxy's URL to use for the database's own
-	config  string // YAML
+// setup is what a Tidemark process is started with. Whatever it leaves out has its default.
+type setup struct {
+	db       *database
+	horizon  *horizon
+	proxyURL string // a proxy's URL, to use in place of the database's
+	config   string // YAML
 }
 
-func (r *rig) site(h history) site { return site{db: r.db, horizon: h.horizon} }
+func (r *rig) setup(h history) setup { return setup{db: r.db, horizon: h.horizon} }
 
 // tidemark starts the binary.
-func (r *rig) tidemark(s site, env []string, args ...string) *process {
-	if s.through == "" {
-		s.through = s.db.url
+func (r *rig) tidemark(s setup, env []string, args ...string) *process {
+	if s.proxyURL == "" {
+		s.proxyURL = s.db.url
 	}
-	env = append(env, "TIDEMARK_DATABASE_URL="+s.through, "TIDEMARK_HORIZON_URL="+s.horizon.url)
+	env = append(env, "TIDEMARK_DATABASE_URL="+s.proxyURL, "TIDEMARK_HORIZON_URL="+s.horizon.url)
 	if s.config != "" {
 		env = append(env, "TIDEMARK_CONFIG="+r.file("tidemark.yaml", s.config))
 	}
@@ -99,4 +100,4 @@ func (r *rig) tidemark(s site, env []string, args ...string) *process {
 }
 
 // command runs the binary to its end.
-func (r *rig) command(s site, args ...string) *process { return r.tidemark(s, nil, args...).wait() }
+func (r *rig) command(s setup, args ...string) *process { return r.tidemark(s, nil, args...).wait() }

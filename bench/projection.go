@@ -11,8 +11,8 @@ const (
 	creditsSchema = `
 		create table bench.wallets (account text primary key);
 		create table bench.credits (
-			stream_name text, operation_id text collate "C", leg integer, account text not null, asset text not null, amount numeric not null,
-			primary key (operation_id, leg))`
+			stream_name text, operation_id text collate "C", leg integer, account text not null,
+			asset text not null, amount numeric not null, primary key (operation_id, leg))`
 
 	creditsConfig = `
 streams:
@@ -48,7 +48,7 @@ func (r *rig) sqlProjection() {
 	var without, with series
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		s := r.site(h)
+		s := r.setup(h)
 		without.add(r.catchUp("built-in projections", s, h))
 
 		r.db.clean()

@@ -19,12 +19,12 @@ const (
 
 // events returns pushed events of ten contracts, with the sequences 0 to n-1.
 func events(n, version int) [][]byte {
-	const format = `{"contractId":%q,"eventId":"%016x","sequence":%d,"timestamp":"2026-06-01T12:00:00Z","type":"bond_created",` +
-		`"schemaVersion":%d,"ledger":%d,"payload":{"identity":%q,"amount":"%d","duration":%d}}`
+	const format = `{"contractId":%q,"eventId":"%016x","sequence":%d,"timestamp":"2026-06-01T12:00:00Z",` +
+		`"type":"bond_created","schemaVersion":%d,"ledger":%d,"payload":{"identity":%q,"amount":"%d","duration":%d}}`
 	all := make([][]byte, n)
 	for i := range all {
-		all[i] = fmt.Appendf(nil, format, simulator.Contract(fmt.Sprint(i%10)), rand.Uint64(), i, version, firstLedger+i/100,
-			simulator.Account(fmt.Sprint(i)), rand.Int64N(1e11), 86400*rand.IntN(365))
+		all[i] = fmt.Appendf(nil, format, simulator.Contract(fmt.Sprint(i%10)), rand.Uint64(), i, version,
+			firstLedger+i/100, simulator.Account(fmt.Sprint(i)), rand.Int64N(1e11), 86400*rand.IntN(365))
 	}
 	return all
 }
@@ -52,12 +52,14 @@ func (d *daemon) postAll(path string, bodies [][]byte, clients int) {
 // requirePushed fails unless the pushed stream holds each of n [events] once, in one status.
 func (d *database) requirePushed(n int, status string) {
 	require(scalar[bool](d, `
-		select count(*) = $1 and count(distinct paging_token) = $1 and max(paging_token) = $1 - 1 and bool_and(status = $2 and `+soundPayload+`)
-		from tidemark.horizon_events where stream_name = 'pushed'`, n, status), "the pushed stream does not hold just %d %s events", n, status)
+		select count(*) = $1 and count(distinct paging_token) = $1 and max(paging_token) = $1 - 1
+			and bool_and(status = $2 and `+soundPayload+`)
+		from tidemark.horizon_events where stream_name = 'pushed'`, n, status),
+		"the pushed stream does not hold just %d %s events", n, status)
 }
 
 // timePush returns the rate at which n events are taken into a clean schema.
-func (r *rig) timePush(label string, s site, n int, path string, bodies [][]byte, clients int, status string) float64 {
+func (r *rig) timePush(label string, s setup, n int, path string, bodies [][]byte, clients int, status string) float64 {
 	r.db.clean()
 	rate := r.timeRequests(label, s, n, func(d *daemon) { d.postAll(path, bodies, clients) })
 	r.db.requirePushed(n, status)
@@ -65,7 +67,7 @@ func (r *rig) timePush(label string, s site, n int, path string, bodies [][]byte
 }
 
 func (r *rig) push() {
-	s := r.site(r.mainnet(1))
+	s := r.setup(r.mainnet(1))
 	var batched, single series
 	r.rounds(func() {
 		all, half := events(r.ops, 1), r.ops/2
@@ -77,11 +79,14 @@ func (r *rig) push() {
 }
 
 func (r *rig) bulkReplay() {
-	s := r.site(r.mainnet(1))
+	s := r.setup(r.mainnet(1))
 	var quarantined, replayed series
 	r.rounds(func() {
-		quarantined.add(r.timePush("into quarantine", s, r.ops, "/api/v1/events/batch", batches(events(r.ops, 2)), batchClients, "quarantined"))
-		rate, _ := r.timeCommand("replay --all", s, r.ops, "quarantine", "replay", "--all", "--known-versions", "1,2", "--reason", "benchmark")
+		bodies := batches(events(r.ops, 2))
+		quarantined.add(
+			r.timePush("into quarantine", s, r.ops, "/api/v1/events/batch", bodies, batchClients, "quarantined"))
+		rate, _ := r.timeCommand("replay --all", s, r.ops,
+			"quarantine", "replay", "--all", "--known-versions", "1,2", "--reason", "benchmark")
 		replayed.add(rate)
 		r.db.requirePushed(r.ops, "applied")
 	})

@@ -10,23 +10,27 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// fillQuarantine makes entries over 30 days, the oldest tenth evicted. The rare
-// values lie where a scan in order of id finds them last, but for the greatest
-// age: that begins the work list, and a scan must go on to rule out the rest.
+// fillQuarantine makes entries over 30 days, the oldest tenth evicted. Rare values
+// get the highest ids, so that a scan in order of id finds them last. The exception
+// is the greatest age: those entries begin the work list, and a scan must go on to
+// the end to rule out the rest.
 const fillQuarantine = `
-	insert into tidemark.event_quarantine (stream_name, operation_id, paging_token, type, contract_id, order_key, reason, detail, state, created_at)
+	insert into tidemark.event_quarantine (
+		stream_name, operation_id, paging_token, type, contract_id, order_key, reason, detail, state, created_at)
 	select 'pushed', contract || ':' || md5(i::text) || ':' || i, i,
 		case when rare then 'rare' else 'type-' || i % 4 end, contract, contract,
-		case when rare then 'PROJECTION_FAILED' else 'UNKNOWN_SCHEMA_VERSION' end, 'schema version 2 is not among the known versions',
+		case when rare then 'PROJECTION_FAILED' else 'UNKNOWN_SCHEMA_VERSION' end,
+		'schema version 2 is not among the known versions',
 		case when i <= $1 / 10 then 'evicted' when rare and i % 2 = 0 then 'exhausted' else 'pending' end,
-		now() - case when i <= $1 / 10 + 10 then interval '40 days' when rare then interval '1 minute' else interval '1 day' * (30 - 29.0 * i / $1) end
+		now() - case when i <= $1 / 10 + 10 then interval '40 days'
+			when rare then interval '1 minute' else interval '1 day' * (30 - 29.0 * i / $1) end
 	from generate_series(1, $1::int) i, lateral (select i > $1 - 10) a (rare),
 		lateral (select case when rare then 'rare' else 'contract-' || i % 10 end) b (contract)`
 
 func (r *rig) quarantinePages() {
 	const requests, workList = 7, `state in ('pending', 'exhausted')`
 	entries := r.scaled(1_000_000)
-	s := r.site(r.mainnet(1))
+	s := r.setup(r.mainnet(1))
 	s.config = fmt.Sprintf(`quarantine: {capacity: %d}`, entries)
 	r.db.clean()
 	d := r.daemon(s)

@@ -16,7 +16,7 @@ const (
 	missed verdict = "**missed**"
 )
 
-func judge(holds bool) verdict {
+func verdictOf(holds bool) verdict {
 	if holds {
 		return met
 	}
@@ -38,21 +38,24 @@ func (r *report) add(work, measured, target string, v verdict) {
 func (r *report) note(work, measured string) { r.add(work, measured, "", "") }
 
 func (r *report) rate(work string, rates series, least float64) {
-	r.add(work, perSecond(rates), count(least)+"/s", judge(rates.median() >= least))
+	r.add(work, perSecond(rates), count(least)+"/s", verdictOf(rates.median() >= least))
 }
 
 // ratio adds one rate as a multiple of another.
 func (r *report) ratio(work string, ours, theirs series, least float64) {
 	ratio := ours.median() / theirs.median()
-	r.add(work, fmt.Sprintf("%.2fx (%s against %s)", ratio, perSecond(ours), perSecond(theirs)), fmt.Sprintf("%gx", least), judge(ratio >= least))
+	measured := fmt.Sprintf("%.2fx (%s against %s)", ratio, perSecond(ours), perSecond(theirs))
+	r.add(work, measured, fmt.Sprintf("%gx", least), verdictOf(ratio >= least))
 }
 
 func (r *report) atMost(work string, figure, most float64, unit string) {
-	r.add(work, fmt.Sprintf("%.1f %s", figure, unit), fmt.Sprintf("at most %g %s", most, unit), judge(figure <= most))
+	target := fmt.Sprintf("at most %g %s", most, unit)
+	r.add(work, fmt.Sprintf("%.1f %s", figure, unit), target, verdictOf(figure <= most))
 }
 
 func (r *report) markdown(setting string) string {
-	return setting + "\n\n| Work | Measured | Target | Result |\n|---|---|---|---|\n" + strings.Join(r.lines, "\n") + "\n"
+	const header = "| Work | Measured | Target | Result |\n|---|---|---|---|\n"
+	return setting + "\n\n" + header + strings.Join(r.lines, "\n") + "\n"
 }
 
 func count[N int | float64](n N) string {

@@ -26,27 +26,29 @@ type rig struct {
 
 func (r *rig) open() {
 	r.dir = must(os.MkdirTemp("", "tidemark-bench-"))
-	r.later(func() { _ = os.RemoveAll(r.dir) })
+	r.cleanup(func() { _ = os.RemoveAll(r.dir) })
 	check(os.Chmod(r.dir, 0o755)) // under root, Postgres runs as another user
 
 	if r.binary == "" {
 		r.binary = filepath.Join(r.dir, "tidemark")
-		build := exec.CommandContext(r.ctx, "go", "build", "-trimpath", "-o", r.binary, "github.com/tidemark/tidemark/cmd/tidemark")
+		build := exec.CommandContext(r.ctx, "go", "build", "-trimpath", "-o", r.binary,
+			"github.com/tidemark/tidemark/cmd/tidemark")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		check(build.Run())
 	}
 	if r.databaseURL == "" {
 		server := must(embedded.Open(r.ctx, filepath.Join(r.dir, "postgres")))
-		r.later(func() { _ = server.Abort() }) // its files are about to go
+		r.cleanup(func() { _ = server.Abort() }) // its files are about to go
 		r.databaseURL = server.URL()
 	}
 	r.db = r.newDatabase()
-	require(scalar[bool](r.db, `select current_setting('fsync')::bool and current_setting('synchronous_commit') <> 'off'`),
+	const durable = `select current_setting('fsync')::bool and current_setting('synchronous_commit') <> 'off'`
+	require(scalar[bool](r.db, durable),
 		"this Postgres has fsync or synchronous_commit off, which would flatter every figure")
 }
 
-// later runs undo when the present round, scenario or benchmark ends.
-func (r *rig) later(undo func()) { r.undo = append(r.undo, undo) }
+// cleanup runs undo when the present round, scenario or benchmark ends.
+func (r *rig) cleanup(undo func()) { r.undo = append(r.undo, undo) }
 
 func (r *rig) undoTo(depth int) {
 	for len(r.undo) > depth {
@@ -59,12 +61,12 @@ func (r *rig) undoTo(depth int) {
 	}
 }
 
-func (r *rig) play(s scenario) error {
+func (r *rig) runScenario(s scenario) error {
 	defer r.undoTo(len(r.undo))
 	return attempt(func() { s.run(r) })
 }
 
-// rounds plays a round so many times as -runs says.
+// rounds runs a round as many times as -runs says.
 func (r *rig) rounds(round func()) {
 	depth := len(r.undo)
 	for range r.runs {
@@ -101,8 +103,10 @@ func (r *rig) setting() string {
 	if r.gzip {
 		pages = "gzipped"
 	}
-	return fmt.Sprintf("%d cores (%s), %d GiB, %s, Postgres %s with fsync on and %s of shared buffers.\nMedians of %d runs of %s operations, on %s pages.",
+	return fmt.Sprintf("%d cores (%s), %d GiB, %s, Postgres %s with fsync on and %s of shared buffers.\n"+
+		"Medians of %d runs of %s operations, on %s pages.",
 		runtime.NumCPU(), model, machineMemory()>>30, runtime.Version(),
-		scalar[string](r.db, `select split_part(current_setting('server_version'), ' ', 1)`), scalar[string](r.db, `show shared_buffers`),
+		scalar[string](r.db, `select split_part(current_setting('server_version'), ' ', 1)`),
+		scalar[string](r.db, `show shared_buffers`),
 		r.runs, count(r.ops), pages)
 }

@@ -21,7 +21,7 @@ func (r *rig) heldSnapshot() {
 	for _, streams := range []int{1, 20, 100} {
 		depth := len(r.undo)
 		h := r.newHorizon(simulator.Sparse, 0).grow(1)
-		s := r.site(h)
+		s := r.setup(h)
 		var entries []string
 		for i := range streams {
 			entries = append(entries, fmt.Sprintf("{name: stream%d}", i))
@@ -31,12 +31,13 @@ func (r *rig) heldSnapshot() {
 		first, second := r.daemon(s), r.daemon(s)
 
 		snapshot := must(r.db.pool.BeginTx(r.ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}))
-		r.later(func() { _ = snapshot.Rollback(r.ctx) })
+		r.cleanup(func() { _ = snapshot.Rollback(r.ctx) })
 		must(snapshot.Exec(r.ctx, `select from tidemark.transfers`))
 		fresh := r.postgresLoad(h.horizon)
 		r.db.age(held)
 		aged := r.postgresLoad(h.horizon)
-		label := fmt.Sprintf("Postgres under %d streams, after %.0f hours of a held snapshot (%.1f%% before)", streams, held.Hours(), fresh)
+		label := fmt.Sprintf("Postgres under %d streams, after %.0f hours of a held snapshot (%.1f%% before)",
+			streams, held.Hours(), fresh)
 		if streams > 20 {
 			r.report.note(label, fmt.Sprintf("%.1f %% of a core", aged))
 		} else {
@@ -44,7 +45,8 @@ func (r *rig) heldSnapshot() {
 		}
 
 		if streams == 20 {
-			r.report.atMost("The same: takeovers in five stalls of 2 s", float64(r.takeoversInStalls(first, h.horizon)), 0, "streams")
+			takeovers := r.takeoversInStalls(first, h.horizon)
+			r.report.atMost("The same: takeovers in five stalls of 2 s", float64(takeovers), 0, "streams")
 			check(first.command.Process.Kill())
 			r.report.atMost("The same: from a replica's death until the other leads all", milliseconds(func() {
 				r.await(second.process, "it led every stream", func() bool {
@@ -67,11 +69,12 @@ func (r *rig) postgresLoad(h *horizon) float64 {
 	}
 	cpu := r.db.cpu() - before
 	require(cpu > 0, "Postgres's processes are not on this machine")
-	require(scalar[uint32](r.db, `select min(ledger) from tidemark.horizon_cursors where kind = 'horizon'`) == h.chain.Latest(), "a stream is behind")
+	slowest := scalar[uint32](r.db, `select min(ledger) from tidemark.horizon_cursors where kind = 'horizon'`)
+	require(slowest == h.chain.Latest(), "a stream is behind")
 	return 100 * cpu.Seconds() / time.Since(began).Seconds()
 }
 
-// age leaves the dead rows of so much time: a heartbeat of each replica for each
+// age leaves the dead rows that the given time would: a heartbeat of each replica for each
 // interval, and each stream's cursor and commit mark for each ledger.
 func (d *database) age(by time.Duration) {
 	const (
@@ -85,9 +88,11 @@ func (d *database) age(by time.Duration) {
 				marks   tid[] := array(select ctid from tidemark.commit_marks for update);
 			begin
 				for n in 1..%d loop
-					with new as (update tidemark.horizon_cursors set updated_at = now() where ctid = any(cursors) returning ctid)
+					with new as (
+						update tidemark.horizon_cursors set updated_at = now() where ctid = any(cursors) returning ctid)
 					select array_agg(ctid) into cursors from new;
-					with new as (update tidemark.commit_marks set moved_at = now() where ctid = any(marks) returning ctid)
+					with new as (
+						update tidemark.commit_marks set moved_at = now() where ctid = any(marks) returning ctid)
 					select array_agg(ctid) into marks from new;
 				end loop;
 			end $$`

@@ -26,7 +26,9 @@ func row(fields ...any) string {
 }
 
 // legRows gives a row for each of an operation's legs, or none where it is "".
-func legRows(describe func(op simulator.Operation, leg int, t simulator.Leg) string) func(simulator.Operation) []string {
+func legRows(
+	describe func(op simulator.Operation, leg int, t simulator.Leg) string,
+) func(simulator.Operation) []string {
 	return func(op simulator.Operation) (rows []string) {
 		for leg, t := range op.Legs {
 			if text := describe(op, leg, t); text != "" {
@@ -44,7 +46,8 @@ const (
 
 var tidemarkTables = []table{{
 	"horizon_events",
-	`select format('%s|%s|%s|%s', paging_token, type, status, ` + soundPayload + `) from tidemark.horizon_events` + ofStream,
+	`select format('%s|%s|%s|%s', paging_token, type, status, ` + soundPayload + `)
+	from tidemark.horizon_events` + ofStream,
 	func(op simulator.Operation) []string { return []string{row(op.ID, op.Type, "applied|t")} },
 }, {
 	"the feed", `
@@ -83,7 +86,8 @@ var baselineTables = []table{{
 	func(op simulator.Operation) []string { return []string{row(op.ID, op.Type, "t")} },
 }, {
 	"transfers",
-	`select format('%s|%s|%s|%s|%s', operation_id, from_account, to_account, asset, amount) from bench.transfers` + ofStream,
+	`select format('%s|%s|%s|%s|%s', operation_id, from_account, to_account, asset, amount)
+	from bench.transfers` + ofStream,
 	legRows(func(op simulator.Operation, _ int, t simulator.Leg) string {
 		if slices.Contains([]string{"account_merge", "invoke_host_function"}, op.Type) {
 			return ""

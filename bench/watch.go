@@ -14,7 +14,7 @@ func (r *rig) filter() {
 	var all, few series
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		all.add(r.catchUp("unfiltered", r.site(h), h))
+		all.add(r.catchUp("unfiltered", r.setup(h), h))
 		rate, _ := r.timeWatching(h, r.onePercent(h))
 		few.add(rate)
 	})
@@ -29,7 +29,7 @@ func (r *rig) longWatchList() {
 	var short, long, imports series
 	r.rounds(func() {
 		h := r.mainnet(r.ops)
-		r.catchUp("unfiltered", r.site(h), h)
+		r.catchUp("unfiltered", r.setup(h), h)
 		list := r.onePercent(h)
 		rate, _ := r.timeWatching(h, list)
 		short.add(rate)
@@ -38,7 +38,8 @@ func (r *rig) longWatchList() {
 		long.add(rate)
 		imports.add(seconds)
 	})
-	r.report.ratio(count(len(strangers))+" watched accounts, against a short list that keeps the same", long, short, 0.8)
+	r.report.ratio(count(len(strangers))+" watched accounts, against a short list that keeps the same",
+		long, short, 0.8)
 	r.report.atMost("Import of "+count(len(strangers))+" accounts", imports.median(), 15, "s")
 }
 
@@ -86,12 +87,14 @@ func (r *rig) onePercent(h history) (list watchList) {
 // timeWatching returns the rate at which a history is read under a list, and
 // the seconds that its import took.
 func (r *rig) timeWatching(h history, list watchList) (rate, importSeconds float64) {
-	s := r.site(h)
+	s := r.setup(h)
 	s.config = `streams: [{name: default, filter: {watched_accounts: true}}]`
 	r.db.clean()
 	n := len(list.accounts)
-	importRate, _ := r.timeCommand("watch import", s, n, "watch", "import", r.file("accounts.txt", strings.Join(list.accounts, "\n")))
-	require(scalar[int](r.db, `select count(*) from tidemark.watched_accounts`) == n, "the import did not store %d accounts", n)
+	file := r.file("accounts.txt", strings.Join(list.accounts, "\n"))
+	importRate, _ := r.timeCommand("watch import", s, n, "watch", "import", file)
+	require(scalar[int](r.db, `select count(*) from tidemark.watched_accounts`) == n,
+		"the import did not store %d accounts", n)
 	r.db.exec(`vacuum analyze tidemark.watched_accounts`) // or autovacuum would, during the run
 
 	rate, _ = r.timeRun("watching "+count(n), s, h)

@@ -23,11 +23,13 @@ func TestImage(t *testing.T) {
 
 	container := uniqueName()
 	t.Cleanup(func() { try(t, "docker", "rm", container) })
-	output, code := try(t, "docker", "run", "--name", container, "--network=none", "--env=TIDEMARK_HORIZON_URL="+siteHorizon, daemonImage)
+	output, code := try(t, "docker", "run", "--name", container, "--network=none",
+		"--env=TIDEMARK_HORIZON_URL="+containerHorizon, daemonImage)
 	if code != 2 || !strings.Contains(output, "TIDEMARK_DATABASE_URL") {
 		t.Errorf("without a database it exits %d, want 2 and the variable's name:\n%s", code, output)
 	}
-	if roots := run(t, "docker", "cp", container+":/etc/ssl/certs/ca-certificates.crt", "-"); !strings.Contains(roots, "BEGIN CERTIFICATE") {
+	roots := run(t, "docker", "cp", container+":/etc/ssl/certs/ca-certificates.crt", "-")
+	if !strings.Contains(roots, "BEGIN CERTIFICATE") {
 		t.Error("it has no CA roots")
 	}
 }
@@ -45,8 +47,10 @@ func newStack(t *testing.T) stack {
 	}
 	file, err := filepath.Abs("../docker-compose.yml")
 	must(t, err)
-	variables := write(t, fmt.Sprintf("GO_IMAGE=%s\nPOSTGRES_IMAGE=%s\nPOSTGRES_PORT=0\nTIDEMARK_PORT=0\nTIDEMARK_HORIZON_URL=http://simulator:8000\n", goImage, postgresImage))
-	s.command = append(s.command, "--file", file, "--env-file", variables, "--project-name", uniqueName(), "--profile=simulator")
+	variables := write(t, fmt.Sprintf("GO_IMAGE=%s\nPOSTGRES_IMAGE=%s\nPOSTGRES_PORT=0\nTIDEMARK_PORT=0\n"+
+		"TIDEMARK_HORIZON_URL=http://simulator:8000\n", goImage, postgresImage))
+	s.command = append(s.command, "--file", file, "--env-file", variables, "--project-name", uniqueName(),
+		"--profile=simulator")
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(s.compose("logs", "--tail=40"))
@@ -74,7 +78,8 @@ func (s stack) published(service, port string) string {
 // up starts the stack, and returns a fixture on its database once the daemon is healthy and ready.
 func (s stack) up() *testbed.Fixture {
 	s.compose("up", "--detach")
-	b := testbed.On(s, "postgres://tidemark:tidemark@"+s.published("postgres", "5432")+"/tidemark", simulator.ChainOptions{Seed: 1})
+	b := testbed.On(s, "postgres://tidemark:tidemark@"+s.published("postgres", "5432")+"/tidemark",
+		simulator.ChainOptions{Seed: 1})
 	daemon := s.compose("ps", "--quiet", "tidemark")
 	awaitOK(b, "http://"+s.published("tidemark", "9470")+"/readyz")
 	b.Await("the health check", func() bool { return inspect(s, daemon, "{{.State.Health.Status}}") == "healthy" })

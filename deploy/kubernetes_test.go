@@ -38,7 +38,7 @@ type pod struct {
 // holds the manifests against Kubernetes's types and its restricted standard.
 func TestPodIngestsAndServesThroughAStall(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newDeployment(t)
 	spec := parse[struct {
 		Spec struct{ Template struct{ Spec pod } }
 	}](t, read(t, "kubernetes/deployment.yaml")).Spec.Template.Spec
@@ -46,12 +46,13 @@ func TestPodIngestsAndServesThroughAStall(t *testing.T) {
 	const token = "an-admin-token-of-some-length"
 	volumes := map[string]map[string]string{
 		"config":  {"tidemark.yaml": read(t, "kubernetes/tidemark.yaml")},
-		"secrets": {"database-url": siteDatabase, "admin-token": token},
+		"secrets": {"database-url": containerDatabase, "admin-token": token},
 	}
 
 	args := []string{
 		"--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges", fmt.Sprint("--user=", spec.Security.User),
-		"--memory=" + strings.TrimSuffix(c.Resources.Limits.Memory, "i"), "--env=TIDEMARK_HORIZON_URL=" + siteHorizon, "--env=TIDEMARK_START_CURSOR=oldest",
+		"--memory=" + strings.TrimSuffix(c.Resources.Limits.Memory, "i"),
+		"--env=TIDEMARK_HORIZON_URL=" + containerHorizon, "--env=TIDEMARK_START_CURSOR=oldest",
 	}
 	for _, variable := range c.Env {
 		args = append(args, "--env="+variable.Name+"="+variable.Value)

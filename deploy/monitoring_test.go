@@ -60,7 +60,8 @@ func TestMetricsAreServedAndDocumented(t *testing.T) {
 	for _, a := range alerts(t) {
 		named = append(named, a.Expr)
 	}
-	for _, name := range regexp.MustCompile(`\b(tidemark|process)_\w+`).FindAllString(strings.Join(append(named, manual), " "), -1) {
+	metricName := regexp.MustCompile(`\b(tidemark|process)_\w+`)
+	for _, name := range metricName.FindAllString(strings.Join(append(named, manual), " "), -1) {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(metrics) {
 			t.Errorf("%s is not served", name)
 		}
@@ -76,7 +77,8 @@ func TestEachAlertHasARunbookATestAndALineInTheManual(t *testing.T) {
 	t.Parallel()
 	const runbooks = "https://github.com/tidemark/tidemark/blob/main/docs/runbooks.md#"
 	var links []string
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)`).FindAllStringSubmatch(read(t, "../docs/runbooks.md"), -1) {
+	page := read(t, "../docs/runbooks.md")
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)`).FindAllStringSubmatch(page, -1) {
 		links = append(links, runbooks+strings.ReplaceAll(strings.ToLower(heading[1]), " ", "-"))
 	}
 	for _, a := range alerts(t) {

@@ -36,7 +36,8 @@ func (u unit) script() string {
 	return strings.Join(append(lines,
 		". "+u.values("EnvironmentFile")[0],
 		"echo $$ >/run/tidemark.pid",
-		"exec setpriv --reuid="+dynamicUser+" --regid="+dynamicUser+" --clear-groups --no-new-privs --bounding-set=-all "+u.values("ExecStart")[0],
+		"exec setpriv --reuid="+dynamicUser+" --regid="+dynamicUser+
+			" --clear-groups --no-new-privs --bounding-set=-all "+u.values("ExecStart")[0],
 	), "\n")
 }
 
@@ -47,7 +48,8 @@ func TestRelease(t *testing.T) {
 	base := filepath.Join(dist, "tidemark_1.2.3_linux_"+runtime.GOARCH)
 
 	t.Run("checksums", func(t *testing.T) {
-		if checked := run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS"); strings.Count(checked, "OK") != 3 {
+		checked := run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS")
+		if strings.Count(checked, "OK") != 3 {
 			t.Errorf("want an archive, a deb and an rpm:\n%s", checked)
 		}
 	})
@@ -65,7 +67,7 @@ func TestRelease(t *testing.T) {
 }
 
 func testDeb(t *testing.T, deb string) {
-	s := newSite(t)
+	s := newDeployment(t)
 	machine := s.start("machine", "--volume", deb+":/tidemark.deb:ro", debianImage, "sleep", "infinity")
 	shell := func(script string) string {
 		t.Helper()
@@ -81,14 +83,15 @@ func testDeb(t *testing.T, deb string) {
 	}
 
 	service := unit(shell("cat /usr/lib/systemd/system/tidemark.service"))
-	shell("printf 'TIDEMARK_HORIZON_URL=" + siteHorizon + "\nTIDEMARK_START_CURSOR=oldest\nTIDEMARK_LISTEN=:9470\n' >>/etc/tidemark/tidemark.env")
+	shell("printf 'TIDEMARK_HORIZON_URL=" + containerHorizon +
+		"\nTIDEMARK_START_CURSOR=oldest\nTIDEMARK_LISTEN=:9470\n' >>/etc/tidemark/tidemark.env")
 	shell("touch /etc/tidemark/credentials/database-url")
 	output, code := try(t, "docker", "exec", machine, "bash", "-c", service.script())
 	if code != 2 || !slices.Contains(strings.Fields(service.values("RestartPreventExitStatus")[0]), "2") {
 		t.Errorf("without a database URL it exits %d, want 2 and no restart:\n%s", code, output)
 	}
 
-	shell("echo " + siteDatabase + " >/etc/tidemark/credentials/database-url")
+	shell("echo " + containerDatabase + " >/etc/tidemark/credentials/database-url")
 	run(t, "docker", "exec", "--detach", machine, "bash", "-c", "exec &>/proc/1/fd/1\n"+service.script())
 	awaitHorizon(s.Fixture, s.horizon)
 	shell("dpkg --install /tidemark.deb") // an upgrade must keep the token

@@ -18,7 +18,8 @@ func TestBehindPgBouncer(t *testing.T) {
 	b.DatabaseURL = b.PgBouncer() // for the binary; the fixture's own pool stays direct
 	const ingest, admin = "an-ingest-token-of-some-length", "an-admin-token-of-some-length"
 	replica := func(config string) (*testbed.Process, string) {
-		daemon, url := serve(b, "TIDEMARK_INGEST_TOKEN="+ingest, "TIDEMARK_ADMIN_TOKEN="+admin, "run", "--config", config)
+		daemon, url := serve(b, "TIDEMARK_INGEST_TOKEN="+ingest, "TIDEMARK_ADMIN_TOKEN="+admin, "run", "--config",
+			config)
 		awaitOK(b, url+"/readyz")
 		return daemon, url
 	}
@@ -48,7 +49,8 @@ func TestBehindPgBouncer(t *testing.T) {
 	follow()
 	b.Must(second.Process.Signal(syscall.SIGCONT))
 
-	const event = `{"contractId":"shop","eventId":"1","sequence":1,"timestamp":"2026-01-01T00:00:00Z","type":"order","payload":{}}`
+	const event = `{"contractId":"shop","eventId":"1","sequence":1,"timestamp":"2026-01-01T00:00:00Z",` +
+		`"type":"order","payload":{}}`
 	for _, want := range []int{http.StatusAccepted, http.StatusOK} {
 		if status, answer := request(t, url+"/api/v1/events", ingest, event); status != want {
 			t.Errorf("a push got %d %s, want %d", status, answer, want)
@@ -58,15 +60,18 @@ func TestBehindPgBouncer(t *testing.T) {
 	if b.Count(`tidemark.event_quarantine where state = 'pending'`) == 0 {
 		t.Fatal("the first replica quarantined nothing")
 	}
-	b.Command(0, "quarantine", "replay", "--all", "--config", current, "--horizon-url", b.HorizonURL, "--reason", "version 2 is declared")
+	b.Command(0, "quarantine", "replay", "--all", "--config", current, "--horizon-url", b.HorizonURL, "--reason",
+		"version 2 is declared")
 	b.Command(0, "verify", "--config", current, "--horizon-url", b.HorizonURL, "--start-cursor", "oldest")
 	b.WantExactlyOnce(testbed.Stream, b.Chain.Operations())
 	wantSeenOnce(b, b.Chain.Count())
 
-	if status := b.Command(0, "status", "--json").Output(); !strings.Contains(status, fmt.Sprintf("/%d/", third.Process.Pid)) {
+	status := b.Command(0, "status", "--json").Output()
+	if !strings.Contains(status, fmt.Sprintf("/%d/", third.Process.Pid)) {
 		t.Errorf("status does not name the leader:\n%s", status)
 	}
-	feed := parse[struct{ Events []struct{ Position int } }](t, get(t, url+"/api/v1/feed?stream=default&limit=5000", admin))
+	feed := parse[struct{ Events []struct{ Position int } }](t,
+		get(t, url+"/api/v1/feed?stream=default&limit=5000", admin))
 	if len(feed.Events) != b.Chain.Count() {
 		t.Errorf("the feed has %d events, want %d", len(feed.Events), b.Chain.Count())
 	}

@@ -18,7 +18,8 @@ func TestDashboardQueriesParse(t *testing.T) {
 	t.Parallel()
 	rules := "groups:\n- name: dashboard\n  rules:\n"
 	for i, query := range panelQueries(t) {
-		rules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i, strings.ReplaceAll(query, "$__rate_interval", "1m"))
+		rules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i,
+			strings.ReplaceAll(query, "$__rate_interval", "1m"))
 	}
 	run(t, "promtool", "check", "rules", write(t, rules))
 }

@@ -20,11 +20,11 @@ const (
 	afterFreeze = 15 * time.Second
 )
 
-// pair is a site with two replicas, known by their host names.
-type pair struct{ *site }
+// pair is a deployment with two replicas, known by their host names.
+type pair struct{ *deployment }
 
 func newPair(t *testing.T, config string) pair {
-	p := pair{newSite(t)}
+	p := pair{newDeployment(t)}
 	p.launch("a", config)
 	p.launch("b", config)
 	return p
@@ -35,7 +35,8 @@ func (p pair) container(host string) string { return p.network + "-" + host }
 func (p pair) launch(host, config string) {
 	p.start(host, slices.Concat(smallSockets, []string{
 		"--volume", write(p, config) + ":/tidemark.yaml", "--env=TIDEMARK_CONFIG=/tidemark.yaml",
-		"--env=TIDEMARK_DATABASE_URL=" + siteDatabase, "--env=TIDEMARK_HORIZON_URL=" + siteHorizon, daemonImage,
+		"--env=TIDEMARK_DATABASE_URL=" + containerDatabase, "--env=TIDEMARK_HORIZON_URL=" + containerHorizon,
+		daemonImage,
 	})...)
 }
 
@@ -54,7 +55,9 @@ func (p pair) settle() (leading, standby string) {
 }
 
 func (p pair) leader() string {
-	return strings.Join(p.Rows(`select split_part(holder, '/', 1) from tidemark.stream_leaders join tidemark.heartbeats using (holder) where expires_at > now()`), "")
+	return strings.Join(p.Rows(`
+		select split_part(holder, '/', 1) from tidemark.stream_leaders join tidemark.heartbeats using (holder)
+		where expires_at > now()`), "")
 }
 
 // takeover times a fault from before it is ordered until the standby holds the
@@ -96,11 +99,13 @@ func TestStandbyTakesOver(t *testing.T) {
 		{"stop", afterStop, []string{"stop"}, []string{"start"}},
 		{"kill", afterDeath, []string{"kill"}, []string{"start"}},
 		{"pause", afterFreeze, []string{"pause"}, []string{"unpause"}},
-		{"disconnect", afterFreeze, []string{"network", "disconnect", p.network}, []string{"network", "connect", p.network}},
+		{"disconnect", afterFreeze,
+			[]string{"network", "disconnect", p.network}, []string{"network", "connect", p.network}},
 	} {
 		for range 2 { // so that each replica suffers it, and a survivor leads again
 			leading, standby := p.settle()
-			p.takeover(fault.name, fault.promise, standby, func() { run(t, "docker", append(fault.do, p.container(leading))...) })
+			p.takeover(fault.name, fault.promise, standby,
+				func() { run(t, "docker", append(fault.do, p.container(leading))...) })
 			run(t, "docker", append(fault.undo, p.container(leading))...)
 		}
 	}
@@ -128,7 +133,8 @@ func (p pair) blockCopy() (lock pgx.Tx, backend int) {
 	_, err = lock.Exec(p.Context(), `lock tidemark.horizon_events in share mode`)
 	p.Must(err)
 	p.Await("a COPY", func() bool {
-		return p.Pool.QueryRow(p.Context(), `select pid from `+copying+` and wait_event_type = 'Lock'`).Scan(&backend) == nil
+		return p.Pool.QueryRow(p.Context(),
+			`select pid from `+copying+` and wait_event_type = 'Lock'`).Scan(&backend) == nil
 	})
 	return lock, backend
 }
@@ -159,7 +165,8 @@ func TestRollingChangesLoseNothing(t *testing.T) {
 	declared := bondStream(true, "bonds, "+seenProjection)
 	replace(leading, declared)
 	replace(standby, declared)
-	run(t, "docker", "exec", p.container(standby), "tidemark", "quarantine", "replay", "--all", "--reason=version 2 is declared")
+	run(t, "docker", "exec", p.container(standby), "tidemark", "quarantine", "replay", "--all",
+		"--reason=version 2 is declared")
 
 	leading, standby = p.settle()
 	retired := bondStream(true, "{name: bonds, retired: true}, "+seenProjection)
@@ -167,7 +174,8 @@ func TestRollingChangesLoseNothing(t *testing.T) {
 	replace(leading, retired)
 	bonds := p.Count("tidemark.bonds")
 	calls := p.Count(`tidemark.contract_calls where function = 'create_bond'`)
-	p.Await("another bond", func() bool { return p.Count(`tidemark.contract_calls where function = 'create_bond'`) > calls })
+	p.Await("another bond",
+		func() bool { return p.Count(`tidemark.contract_calls where function = 'create_bond'`) > calls })
 
 	wantSeenOnce(p.Fixture, p.stop())
 	if now := p.Count("tidemark.bonds"); bonds == 0 || now != bonds {

@@ -15,8 +15,8 @@ func (a *app) pruneCommand() *cobra.Command {
 	age := config.Duration(-1)
 	command := a.audited(&cobra.Command{
 		Use:   "prune",
-		Short: "Delete old rows of the event ledger, and keep the projections' rows",
-		Long: "Delete events that were applied long ago from the event ledger, in small steps beside a live\n" +
+		Short: "Delete old event ledger rows, and keep the projections' rows",
+		Long: "Delete the event ledger rows of events that were applied long ago, in small steps beside a live\n" +
 			"daemon. Unresolved and undelivered events stay, and nothing pruned can be applied again.\n" +
 			"Afterwards the stream's projections can no longer be rebuilt.",
 		Example: "  tidemark prune --stream deposits --older-than 90d --dry-run",

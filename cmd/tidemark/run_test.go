@@ -114,7 +114,8 @@ func TestAConflictExits4AndAGapExits3(t *testing.T) {
 	run(b, exitHalted, "run", "ledgers 3 to 3")
 	run(b, exitDone, "status", "halted", "--accept-gap")
 	run(b, exitDone, "run --start-cursor ledger:4 --end-cursor ledger:4 --accept-gap --reason pruned")
-	advice := regexp.MustCompile("`tidemark (backfill .*) …`").FindStringSubmatch(run(b, exitDone, "status", "stopped", "gap in ledgers 3 to 3").Output())
+	status := run(b, exitDone, "status", "stopped", "gap in ledgers 3 to 3").Output()
+	advice := regexp.MustCompile("`tidemark (backfill .*) …`").FindStringSubmatch(status)
 
 	b.Horizon.Set(func(o *simulator.Options) { o.Holes = nil })
 	run(b, exitDone, advice[1]+" closing", "1 applied")
@@ -132,7 +133,8 @@ func TestTheEmbeddedDatabasePersistsAndTheDemoShowsEachOutcome(t *testing.T) {
 
 	demo := b.Spawn(strings.Fields(embedded + "demo --listen 127.0.0.1:0")...)
 	b.Await("the demo's outcomes", func() bool {
-		return regexp.MustCompile(`[1-9]\d* applied, [1-9]\d* duplicate, [1-9]\d* quarantined, 1 rejected`).MatchString(demo.Output())
+		everyOutcome := regexp.MustCompile(`[1-9]\d* applied, [1-9]\d* duplicate, [1-9]\d* quarantined, 1 rejected`)
+		return everyOutcome.MatchString(demo.Output())
 	})
 	run(b, exitDone, embedded+"quarantine list", "UNKNOWN_CONTRACT_SHAPE")
 	if b.Must(demo.Process.Signal(os.Interrupt)); demo.Code() != exitDone {

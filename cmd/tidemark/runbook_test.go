@@ -26,11 +26,13 @@ func TestTheContractUpgradeRunbook(t *testing.T) {
 	contract := simulator.Contract("bonds")
 	declaring := func(calls []string) string {
 		return "TIDEMARK_CONFIG=" + writeFile(b, fmt.Sprintf(
-			"streams: [{name: default, horizon: %q, start: oldest, projections: [contract_calls, bonds], contracts: [{id: %s, calls: [%s]}]}]",
+			"streams: [{name: default, horizon: %q, start: oldest, projections: [contract_calls, bonds], "+
+				"contracts: [{id: %s, calls: [%s]}]}]",
 			b.HorizonURL, contract, strings.Join(calls, ",")))
 	}
 	bond := func(amount int64, more ...xdr.ScVal) {
-		args := append([]xdr.ScVal{simulator.Address(simulator.Account("alice")), simulator.I128(amount), simulator.U64(60)}, more...)
+		args := append([]xdr.ScVal{simulator.Address(simulator.Account("alice")), simulator.I128(amount),
+			simulator.U64(60)}, more...)
 		b.Chain.Close(simulator.Tx{Ops: []simulator.Op{simulator.Invoke(contract, "create_bond", args...)}})
 		b.AwaitTip(testbed.Stream)
 	}
@@ -55,7 +57,10 @@ func TestTheContractUpgradeRunbook(t *testing.T) {
 		}
 		printed += b.Command(exitDone, args...).Output()
 	}
-	for _, want := range []string{"create_bond(address, i128, u64, bool, u64) in ledger 4", "Dry run, nothing was changed: 1 applied", "0 mismatches"} {
+	for _, want := range []string{
+		"create_bond(address, i128, u64, bool, u64) in ledger 4",
+		"Dry run, nothing was changed: 1 applied", "0 mismatches",
+	} {
 		if !strings.Contains(printed, want) {
 			t.Errorf("the runbook's commands never say %q:\n%s", want, printed)
 		}
@@ -74,7 +79,8 @@ func TestTheOperatorsOtherCommands(t *testing.T) {
 	}{
 		{exitDone, "config check", "ledgers 2 to 2"},
 		{exitFailed, "config check --horizon-url http://127.0.0.1:1", "FAILED"},
-		{exitUsage, "config check --config " + writeFile(b, "streams: [{name: a, projections: [{name: p, order: any, apply: selec}]}]"), "line 1"},
+		{exitUsage, "config check --config " + writeFile(b,
+			"streams: [{name: a, projections: [{name: p, order: any, apply: selec}]}]"), "line 1"},
 		{exitDone, "watch import " + writeFile(b, "Name;Account\r\nBob;"+strings.ToLower(bob)), "1 added"},
 		{exitDone, "watch list", bob},
 		{exitDone, "watch remove " + bob, "1 removed"},

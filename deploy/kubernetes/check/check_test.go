@@ -30,7 +30,8 @@ func must(t *testing.T, err error) {
 // refuses unknown fields in any of them.
 func render[T runtime.Object](t *testing.T) (found T) {
 	t.Helper()
-	scheme, known := runtime.NewScheme(), runtime.NewSchemeBuilder(apps.AddToScheme, core.AddToScheme, policy.AddToScheme)
+	scheme := runtime.NewScheme()
+	known := runtime.NewSchemeBuilder(apps.AddToScheme, core.AddToScheme, policy.AddToScheme)
 	must(t, known.AddToScheme(scheme))
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
 
@@ -51,7 +52,8 @@ func TestPodMeetsTheRestrictedStandard(t *testing.T) {
 	evaluator, err := admission.NewEvaluator(admission.DefaultChecks(), nil)
 	must(t, err)
 	level := security.LevelVersion{Level: security.LevelRestricted, Version: security.LatestVersion()}
-	if result := admission.AggregateCheckResults(evaluator.EvaluatePod(level, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+	result := admission.AggregateCheckResults(evaluator.EvaluatePod(level, &pod.ObjectMeta, &pod.Spec))
+	if !result.Allowed {
 		t.Error(result.ForbiddenDetail())
 	}
 }
@@ -76,7 +78,8 @@ func TestNamesResolve(t *testing.T) {
 	pod := render[*apps.Deployment](t).Spec.Template.Spec
 	c := pod.Containers[0]
 	for _, port := range []intstr.IntOrString{
-		c.StartupProbe.HTTPGet.Port, c.ReadinessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Port, render[*core.Service](t).Spec.Ports[0].TargetPort,
+		c.StartupProbe.HTTPGet.Port, c.ReadinessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Port,
+		render[*core.Service](t).Spec.Ports[0].TargetPort,
 	} {
 		if port.String() != c.Ports[0].Name {
 			t.Errorf("the container has no port %s", port.String())

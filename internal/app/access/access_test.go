@@ -14,7 +14,8 @@ func TestKeyringFindsOnlyTheWholeToken(t *testing.T) {
 	if err := keys.Add("ops", access.Admin, " "+token+"\n"); err != nil {
 		t.Fatal(err)
 	}
-	if bearer, found := keys.Find(token); !found || bearer.Name != "ops" || bearer.Role != access.Admin || keys.Has(access.Ingest) {
+	if bearer, found := keys.Find(token); !found || bearer.Name != "ops" || bearer.Role != access.Admin ||
+		keys.Has(access.Ingest) {
 		t.Errorf("got %+v, %v", bearer, found)
 	}
 	for _, guess := range []string{"", token[:15], token + "0", strings.ToUpper(token)} {
@@ -39,7 +40,8 @@ func TestKeyringRefusesWeakAndAmbiguousTokensWithoutShowingThem(t *testing.T) {
 		{"b", "read", `"` + token + `"`, "quotes"},
 		{"b", "read", token + "\u200b", "ASCII"},
 	} {
-		if err := keys.Add(c.name, access.Role(c.role), c.token); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), token[:8]) {
+		if err := keys.Add(c.name, access.Role(c.role), c.token); err == nil ||
+			!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), token[:8]) {
 			t.Errorf("%q: got %v, want %s", c, err, c.want)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func TestEveryRouteNeedsATokenWithItsRole(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	keyless := *s
 	keyless.url = s.Serve(api.New(s.listener, new(access.Keyring), zerolog.Nop()))
 	for _, route := range api.Routes {
@@ -42,12 +42,14 @@ func TestEveryRouteNeedsATokenWithItsRole(t *testing.T) {
 }
 
 func TestOnlyTheBearerSchemeCarriesAToken(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	const token = "day-shift" + tokenAffix
 	for header, want := range map[string]int{
-		"Bearer " + token: 200, "bearer  " + token: 200, token: 401, "Basic " + token: 401, "Bearer": 401, "Bearer " + token[:20]: 401,
+		"Bearer " + token: 200, "bearer  " + token: 200,
+		token: 401, "Basic " + token: 401, "Bearer": 401, "Bearer " + token[:20]: 401,
 	} {
-		request, recorder := httptest.NewRequest("GET", "/api/v1/status?access_token="+token, nil), httptest.NewRecorder()
+		request := httptest.NewRequest("GET", "/api/v1/status?access_token="+token, nil)
+		recorder := httptest.NewRecorder()
 		request.Header.Set("Authorization", header)
 		if s.handler.ServeHTTP(recorder, request); recorder.Code != want {
 			t.Errorf("%q got %d, want %d", header, recorder.Code, want)
@@ -56,7 +58,7 @@ func TestOnlyTheBearerSchemeCarriesAToken(t *testing.T) {
 }
 
 func TestServeSpeaksOnlyTLSWithACertificate(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	lender := httptest.NewTLSServer(nil) // of a certificate for loopback, and a client that trusts it
 	defer lender.Close()
 	socket, err := net.Listen("tcp", "127.0.0.1:0")

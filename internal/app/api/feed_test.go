@@ -15,13 +15,13 @@ type feedPage struct {
 	Next   string
 }
 
-func (s *site) feed(query string) answer {
+func (s *server) feed(query string) answer {
 	s.Helper()
 	return s.send("reader", "GET", "/api/v1/feed?stream=pushed&"+query, nil)
 }
 
 func TestTheFeedPagesInCommitOrderWithLateReplays(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.outcomes(event("c", 3), event("c", 1, version2), event("c", 2))
 	s.upgraded().post(replay, `{"all":{},"reason":"known"}`).want(http.StatusOK)
 
@@ -41,7 +41,7 @@ func TestTheFeedPagesInCommitOrderWithLateReplays(t *testing.T) {
 }
 
 func TestALongPollEndsWithTheNextEventOrItsTime(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.outcomes(event("c", 1))
 	after := decode[feedPage](s.feed("").want(http.StatusOK)).Next
 
@@ -56,7 +56,7 @@ func TestALongPollEndsWithTheNextEventOrItsTime(t *testing.T) {
 }
 
 func TestTheFeedRefusesAPositionRatherThanSkip(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.outcomes(event("c", 1), event("c", 2))
 	read := decode[feedPage](s.feed("").want(http.StatusOK)).Events
 	first, second := read[0].ResumeToken, read[1].ResumeToken

@@ -33,16 +33,18 @@ func padded(size int) string {
 func chunked(parts ...io.Reader) io.Reader { return io.MultiReader(parts...) }
 
 func TestARefusalNamesItsLimit(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.push(padded(1 << 20)).want(http.StatusAccepted)
 	s.push(eventWith("c", 1, nested(63))).want(http.StatusAccepted)
 	s.send("sender", "POST", events, chunked(strings.NewReader(padded(1<<20)))).want(http.StatusOK)
 
-	s.send("sender", "POST", events, chunked(strings.NewReader(padded(1<<20+1)))).want(http.StatusRequestEntityTooLarge, "1 MiB")
+	s.send("sender", "POST", events, chunked(strings.NewReader(padded(1<<20+1)))).
+		want(http.StatusRequestEntityTooLarge, "1 MiB")
 	s.pushBatch(batchOf(padded(1<<20+1))).want(http.StatusOK, "rejected", "1 MiB")
 	s.push(eventWith("c", 2, nested(64))).want(http.StatusBadRequest, "64 levels")
 	s.push(eventWith("c", 2, nested(20_000))).want(http.StatusBadRequest, "64 levels")
-	s.push(eventWith("c", 2, `{"a":[`+strings.Repeat("1e80,", 3000)+"0]}")).want(http.StatusBadRequest, "twice its size")
+	s.push(eventWith("c", 2, `{"a":[`+strings.Repeat("1e80,", 3000)+"0]}")).
+		want(http.StatusBadRequest, "twice its size")
 }
 
 // pipes is a socket in memory, on which a fake clock works.
@@ -83,7 +85,8 @@ func inMemory(t *testing.T) func(start string) string {
 }
 
 func head(bearer, path, framing string) string {
-	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: test\r\nConnection: close\r\nAuthorization: Bearer %s%s\r\n%s\r\n\r\n", path, bearer, tokenAffix, framing)
+	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"+
+		"Authorization: Bearer %s%s\r\n%s\r\n\r\n", path, bearer, tokenAffix, framing)
 }
 
 func sized(length int) string { return fmt.Sprint("Content-Length: ", length) }
@@ -141,7 +144,7 @@ func TestOverloadGets429AndPasses(t *testing.T) {
 }
 
 func TestAnAnswerWaitsForItsCommit(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.push(event("c", 0)).want(http.StatusAccepted)
 	lock, err := s.Pool.Begin(t.Context())
 	s.Must(err)

@@ -131,7 +131,8 @@ func TestOpenAPICheckNoticesAnswersThatDepart(t *testing.T) {
 		{202, `{"status":"quarantined","quarantineId":7}`, false},
 		{429, `{"error":"without Retry-After"}`, false},
 	} {
-		response := &http.Response{StatusCode: c.status, Request: httptest.NewRequest("POST", events, nil), Header: http.Header{"Content-Type": {"application/json"}}}
+		response := &http.Response{StatusCode: c.status, Request: httptest.NewRequest("POST", events, nil),
+			Header: http.Header{"Content-Type": {"application/json"}}}
 		if err := conforms(response, []byte(c.body)); (err == nil) != c.sound {
 			t.Errorf("%d %s: %v", c.status, c.body, err)
 		}
@@ -139,7 +140,7 @@ func TestOpenAPICheckNoticesAnswersThatDepart(t *testing.T) {
 }
 
 func TestEveryRouteAnswersAsDescribed(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.Chain.Grow(10)
 	operations := s.Chain.Operations()
 	s.Horizon.Tamper(operations[0].ID, "schemaVersion", "2")
@@ -149,7 +150,8 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 	s.outcomes(event("c", 1), eventWith("c", 1, `{"amount":null}`), "7")
 
 	requests := map[string][3]string{ // the path, the body, and a part of the answer
-		"/healthz": {"", "", "ok"}, "/readyz": {"", "", "ready"}, "/metrics": {"", "", "tidemark_quarantine_oldest_seconds"},
+		"/healthz": {"", "", "ok"}, "/readyz": {"", "", "ready"},
+		"/metrics":                       {"", "", "tidemark_quarantine_oldest_seconds"},
 		events:                           {"", event("c", 2), "applied"},
 		batch:                            {"", batchOf(event("c", 3)), "applied"},
 		entries:                          {"", "", "UNKNOWN_SCHEMA_VERSION"},
@@ -159,9 +161,10 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 		"/api/v1/feed":                   {"", "", "resumeToken"},
 		"/api/v1/contracts/{id}/history": {"/api/v1/contracts/c/history", "", "amount"},
 		"/api/v1/status":                 {"", "", "oldestUnresolved"},
-		"/api/v1/rejections":             {"/api/v1/rejections?stream=pushed&limit=5&before=99", "", `"path":"payload.amount"`},
-		"/api/v1/audit":                  {"/api/v1/audit?action=stream.define", "", "default"},
-		"/api/v1/find":                   {"/api/v1/find?q=" + operations[1].Source, "", "transfers"},
+		"/api/v1/rejections": {"/api/v1/rejections?stream=pushed&limit=5&before=99", "",
+			`"path":"payload.amount"`},
+		"/api/v1/audit": {"/api/v1/audit?action=stream.define", "", "default"},
+		"/api/v1/find":  {"/api/v1/find?q=" + operations[1].Source, "", "transfers"},
 	}
 	for _, route := range api.Routes {
 		request, found := requests[route.Path]
@@ -172,7 +175,8 @@ func TestEveryRouteAnswersAsDescribed(t *testing.T) {
 		if route.Path == events || route.Path == batch {
 			bearer = "sender"
 		}
-		if a := s.send(bearer, route.Method, request[0], body); !found || a.status/100 != 2 || !strings.Contains(a.body, request[2]) {
+		if a := s.send(bearer, route.Method, request[0], body); !found || a.status/100 != 2 ||
+			!strings.Contains(a.body, request[2]) {
 			t.Errorf("%s answered %d %.300s, want %s in it", route.Path, a.status, a.body, request[2])
 		}
 	}

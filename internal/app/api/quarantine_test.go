@@ -14,7 +14,7 @@ import (
 )
 
 func TestListingFiltersPagesAndCounts(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	for i, contract := range []string{"a", "b", "a", "b", "a"} {
 		s.quarantined(contract, i)
 	}
@@ -45,23 +45,27 @@ func TestListingFiltersPagesAndCounts(t *testing.T) {
 		}
 	}
 	wantText(t, "pages", pages, "[[1 2] [4 5] [6 7]]")
-	wantText(t, "counts", s.list("stream=pushed&limit=1").Counts, "map[discarded:1 evicted:0 exhausted:0 pending:5 replayed:0 superseded:0]")
+	wantText(t, "counts", s.list("stream=pushed&limit=1").Counts,
+		"map[discarded:1 evicted:0 exhausted:0 pending:5 replayed:0 superseded:0]")
 
 	for _, query := range []string{"reason=NEW", "state=open", "limit=0", "limit=1001", "after=x", "olderThan=3"} {
 		name, _, _ := strings.Cut(query, "=")
 		s.get("%s?%s", entries, query).want(http.StatusBadRequest, name+": takes")
 	}
-	s.WantRows(`select actor, count(*) from tidemark.audit_log where action = 'quarantine.list' group by 1`, "day-shift|13")
+	s.WantRows(`select actor, count(*) from tidemark.audit_log where action = 'quarantine.list' group by 1`,
+		"day-shift|13")
 }
 
 func TestReplayBeforeAndAfterSupportShips(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	first := s.quarantined("c", 1)
-	second := decode[quarantine.EntryResult](s.post(replay, `{"quarantineId":"%d","reason":"too early"}`, first).want(http.StatusAccepted, "re-quarantined")).NewID
+	early := s.post(replay, `{"quarantineId":"%d","reason":"too early"}`, first)
+	second := decode[quarantine.EntryResult](early.want(http.StatusAccepted, "re-quarantined")).NewID
 	s.post(replay, `{"quarantineId":"%d","reason":"again"}`, first).want(http.StatusConflict, "superseded")
 
 	next := s.upgraded()
-	next.post(replay, `{"quarantineId":%d,"reason":"version 2 is known"}`, second).want(http.StatusAccepted, `"applied"`)
+	next.post(replay, `{"quarantineId":%d,"reason":"version 2 is known"}`, second).want(http.StatusAccepted,
+		`"applied"`)
 	next.post(replay, `{"quarantineId":%d,"reason":"again"}`, second).want(http.StatusConflict, "replayed")
 	next.push(event("c", 1, version2)).want(http.StatusOK, "duplicate")
 
@@ -73,12 +77,13 @@ func TestReplayBeforeAndAfterSupportShips(t *testing.T) {
 }
 
 func TestAReplayThatIsRefusedChangesNothing(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	s.quarantined("c", 1)
 	before := s.Snapshot()
 	for _, path := range []string{replay, discard} {
 		for body, status := range map[string]int{
-			`{"quarantineId":"1"}`: 400, `{"quarantineId":"1","reason":" "}`: 400, `{"reason":"r"}`: 400, `{"all":{}}`: 400, `[]`: 400,
+			`{"quarantineId":"1"}`: 400, `{"quarantineId":"1","reason":" "}`: 400,
+			`{"reason":"r"}`: 400, `{"all":{}}`: 400, `[]`: 400,
 			`{"quarantineId":"1","reason":"r","dry_run":true}`: 400,
 			`{"quarantineIds":[],"all":{},"reason":"r"}`:       400,
 			`{"quarantineId":"1","all":{},"reason":"r"}`:       400,
@@ -101,10 +106,11 @@ func TestAReplayThatIsRefusedChangesNothing(t *testing.T) {
 }
 
 func TestAnExhaustedEntryNeedsForce(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	id := s.quarantined("c", 1)
 	for range 5 {
-		id = decode[quarantine.EntryResult](s.post(replay, `{"quarantineId":%d,"reason":"hope"}`, id).want(http.StatusAccepted)).NewID
+		answer := s.post(replay, `{"quarantineId":%d,"reason":"hope"}`, id).want(http.StatusAccepted)
+		id = decode[quarantine.EntryResult](answer).NewID
 	}
 	s.WantRows(`select state, attempts from tidemark.event_quarantine where resolved_at is null`, "exhausted|5")
 	s.quarantined("c", 2)
@@ -118,9 +124,10 @@ func TestAnExhaustedEntryNeedsForce(t *testing.T) {
 }
 
 func TestTwoAdminsReplayingAtOnceHaveOneEffect(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	id := s.quarantined("c", 1)
-	replicas := map[string]*site{"day-shift": s.upgraded(), "night-shift": deploy(s.Fixture, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })}
+	replicas := map[string]*server{"day-shift": s.upgraded(),
+		"night-shift": deploy(s.Fixture, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })}
 	lock, err := s.Pool.Begin(t.Context())
 	s.Must(err)
 	defer lock.Rollback(t.Context())
@@ -131,7 +138,8 @@ func TestTwoAdminsReplayingAtOnceHaveOneEffect(t *testing.T) {
 	var admins sync.WaitGroup
 	for admin, replica := range replicas {
 		admins.Go(func() {
-			statuses <- replica.send(admin, "POST", replay, strings.NewReader(fmt.Sprintf(`{"quarantineId":%d,"reason":"mine"}`, id))).status
+			body := fmt.Sprintf(`{"quarantineId":%d,"reason":"mine"}`, id)
+			statuses <- replica.send(admin, "POST", replay, strings.NewReader(body)).status
 		})
 	}
 	s.Await("both to have seen the entry pending", func() bool {
@@ -146,7 +154,7 @@ func TestTwoAdminsReplayingAtOnceHaveOneEffect(t *testing.T) {
 }
 
 func TestADiscardedEventStaysInTheLedgerAndIsNeverApplied(t *testing.T) {
-	s := newSite(t)
+	s := newServer(t)
 	id := s.quarantined("c", 1)
 	s.post(discard, `{"quarantineId":%d,"dryRun":true}`, id).want(http.StatusOK, "discarded")
 	s.post(discard, `{"quarantineId":%d,"reason":"a test call"}`, id).want(http.StatusAccepted, "discarded")
@@ -155,5 +163,6 @@ func TestADiscardedEventStaysInTheLedgerAndIsNeverApplied(t *testing.T) {
 	next.push(event("c", 1, version2)).want(http.StatusOK, "duplicate")
 	next.post(replay, `{"quarantineId":%d,"reason":"regret","force":true}`, id).want(http.StatusConflict, "discarded")
 	next.get("%s/%d", entries, id).want(http.StatusOK, `"status":"discarded"`, `"amount":5`)
-	s.WantRows(`select actor, reason from tidemark.audit_log where action = 'quarantine.discard'`, "day-shift|a test call")
+	s.WantRows(`select actor, reason from tidemark.audit_log where action = 'quarantine.discard'`,
+		"day-shift|a test call")
 }

@@ -85,11 +85,14 @@ func manual(tb testing.TB) (page string, examples []string) {
 func TestTheManualsExamplesLoad(t *testing.T) {
 	_, examples := manual(t)
 	_, c := load(t, Overrides{}, examples[0])
-	want(t, c.Streams[0].Horizon, "[{https://horizon.example/"+secret+" map[] 0} {https://fallback.example map[X-Api-Key:"+secret+"] 10}]")
-	want(t, []any{c.Streams[0].Filter.WatchedAccounts, c.Streams[0].Projections[1].Order, c.Push.Redact}, "[true any [tax_id]]")
+	want(t, c.Streams[0].Horizon,
+		"[{https://horizon.example/"+secret+" map[] 0} {https://fallback.example map[X-Api-Key:"+secret+"] 10}]")
+	want(t, []any{c.Streams[0].Filter.WatchedAccounts, c.Streams[0].Projections[1].Order, c.Push.Redact},
+		"[true any [tax_id]]")
 	_, c = load(t, Overrides{}, examples[1])
 	want(t, c.Streams[0].Contracts[0].Calls[1:],
-		"[{create_bond 2 900000 [{identity address} {amount i128} {duration u64}]} {withdraw 1 0 [{identity address} {to option<address>}]}]")
+		"[{create_bond 2 900000 [{identity address} {amount i128} {duration u64}]} "+
+			"{withdraw 1 0 [{identity address} {to option<address>}]}]")
 }
 
 func TestTheManualNamesEveryKey(t *testing.T) {
@@ -116,8 +119,9 @@ func TestTheManualNamesEveryKey(t *testing.T) {
 
 func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	const (
-		file = "tokens: {name: ops, role: admin, token_file: token}\nstreams:\n  name: a\n  projections: {name: p, order: any, apply_file: p.sql}\n"
-		sql  = "-- dépôts\nselect '${KEPT}'\n"
+		file = "tokens: {name: ops, role: admin, token_file: token}\n" +
+			"streams:\n  name: a\n  projections: {name: p, order: any, apply_file: p.sql}\n"
+		sql = "-- dépôts\nselect '${KEPT}'\n"
 	)
 	wide := func(text string) string {
 		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
@@ -129,11 +133,16 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	} {
 		f, c := load(t, Overrides{}, saved(file), "p.sql", saved(sql), "token", saved(secret+"\n"))
 		keys, _ := f.Keyring()
-		if bearer, _ := keys.Find(secret); bearer.Name != "ops" || c.Streams[0].Projections[0].Version != strings.TrimSpace(sql) {
+		if bearer, _ := keys.Find(secret); bearer.Name != "ops" ||
+			c.Streams[0].Projections[0].Version != strings.TrimSpace(sql) {
 			t.Errorf("%s: got the bearer %q and %q", name, bearer.Name, c.Streams[0].Projections[0].Version)
 		}
 	}
-	for text, problem := range map[string]string{" \n": "is empty", "a\n-- d\xe9p\xf4ts": "line 2 is not plain text", "s\x00e\x00": "line 1 is not plain text"} {
+	for text, problem := range map[string]string{
+		" \n":                "is empty",
+		"a\n-- d\xe9p\xf4ts": "line 2 is not plain text",
+		"s\x00e\x00":         "line 1 is not plain text",
+	} {
 		if _, err := Load(save(t, "file", text)); err == nil || !strings.Contains(err.Error(), problem) {
 			t.Errorf("%q: got %v, want %s", text, err, problem)
 		}
@@ -152,13 +161,15 @@ streams:
 `)
 	want(t, c.Quarantine, fmt.Sprint(quarantine.Limits{Capacity: 10, Retention: 90 * 24 * time.Hour}))
 	second := c.Streams[1]
-	want(t, []any{c.Streams[0].Name, second.Start, second.Contracts[0].Calls, second.Projections != nil}, "[2026 ledger:7 [{f 3 0 [{b i128} {a i128}]}] true]")
+	want(t, []any{c.Streams[0].Name, second.Start, second.Contracts[0].Calls, second.Projections != nil},
+		"[2026 ledger:7 [{f 3 0 [{b i128} {a i128}]}] true]")
 }
 
 func TestFlagsBeatTheFile(t *testing.T) {
 	_, c := load(t, Overrides{Stream: "b", HorizonURLs: []string{"http://flag.example"}, KnownVersions: []int64{1, 2}},
 		`streams: [{name: a, horizon: "http://a.example"}, {name: b, horizon: "http://b.example", known_versions: 7}]`)
-	want(t, []any{c.Streams[0].Horizon[0].URL, c.Streams[1].Horizon[0].URL, c.Streams[1].KnownVersions, c.Push.KnownVersions},
+	want(t, []any{c.Streams[0].Horizon[0].URL, c.Streams[1].Horizon[0].URL, c.Streams[1].KnownVersions,
+		c.Push.KnownVersions},
 		"[http://a.example http://flag.example [1 2] [1 2]]")
 }
 
@@ -179,17 +190,19 @@ func TestAVariableComesFromTheEnvironmentOrItsFile(t *testing.T) {
 
 // In these, % stands for a secret and @ for a contract.
 var mistakes = map[string]string{
-	"streams:\n  - name: a\n    fliter:\n      types: []": "line 3: streams[0].fliter: unknown key; the keys here are name, horizon,",
-	"listen: a\nlisten: b":                                "line 2: listen: the key is given twice, first on line 1",
-	"listen: a\n---\nlisten: b":                           "line 3: a second YAML document",
-	"streams:\n\t- name: a":                               "line 2 is indented with a tab",
-	"```yaml\nlisten: a\n```":                             "line 1 is a Markdown fence",
-	"streams:\n  - name:\u00a0a\n    start: now":          "line 2 has a no-break space",
+	"streams:\n  - name: a\n    fliter:\n      types: []": "line 3: streams[0].fliter: unknown key; " +
+		"the keys here are name, horizon,",
+	"listen: a\nlisten: b":                       "line 2: listen: the key is given twice, first on line 1",
+	"listen: a\n---\nlisten: b":                  "line 3: a second YAML document",
+	"streams:\n\t- name: a":                      "line 2 is indented with a tab",
+	"```yaml\nlisten: a\n```":                    "line 1 is a Markdown fence",
+	"streams:\n  - name:\u00a0a\n    start: now": "line 2 has a no-break space",
 
-	"%":                                    "the file: takes a mapping with the keys database_url,",
-	"database_url: [%]":                    "database_url: takes a single value",
-	"database_url: *%":                     "put a value that begins with * or & in quotes",
-	"database_url: ${UNSET_VARIABLE}":      "database_url: the environment sets neither UNSET_VARIABLE nor UNSET_VARIABLE_FILE",
+	"%":                 "the file: takes a mapping with the keys database_url,",
+	"database_url: [%]": "database_url: takes a single value",
+	"database_url: *%":  "put a value that begins with * or & in quotes",
+	"database_url: ${UNSET_VARIABLE}": "database_url: the environment sets " +
+		"neither UNSET_VARIABLE nor UNSET_VARIABLE_FILE",
 	"stall_after: 30":                      "stall_after: takes a duration such as",
 	"quarantine: {capacity: 1.5}":          "quarantine.capacity: takes a whole number",
 	"quarantine: {capacity: -1}":           "quarantine: capacity, max_attempts and retention take positive values",
@@ -202,19 +215,24 @@ var mistakes = map[string]string{
 	"tokens: {token: %, token_file: f}":    "tokens[0].token: give it or token_file",
 	"tokens: {name: a, role: %, token: %}": "tokens[0].role: takes ingest, read or admin",
 
-	"streams: {name: a, start: %}":                                                             "streams[0].start: takes oldest, now,",
-	"streams: {name: a, follow: %}":                                                            "streams[0].follow: takes stream or poll",
-	"streams: {name: a, filter: {watched_accounts: %}}":                                        "filter.watched_accounts: takes true or false",
-	"streams: {name: a, horizon: horizon.example/%}":                                           "streams[0].horizon[0]: takes a URL",
-	"streams: {name: a, horizon: {max_rate: .nan}}":                                            "horizon[0].max_rate: takes a number",
-	"streams: {name: a, horizon: {headers: {Authorization:Bearer %}}}":                         "headers: a key there is no plain word",
-	"streams: {name: a, webhooks: {name: w, url: 'http://w.example/%', secret: %}}":            "webhooks[0].secret: takes whsec_",
-	"streams: {name: a, projections: {name: p, apply: select 1}}":                              "projections[0].order: is required",
-	"streams: {name: a, projections: transfer}":                                                "projections[0].apply: takes SQL",
-	"streams: {name: a, contracts: {id: @, undeclared: drop}}":                                 "contracts[0].undeclared: takes pass or quarantine",
-	"streams: {name: a, contracts: {id: @, calls: {from_ledger: -1}}}":                         "calls[0].from_ledger: takes a whole number",
-	"streams: {name: a, contracts: {id: @, calls: {args: [address]}}}":                         "calls[0].args: takes a list such as",
-	"streams: {name: a, contracts: {id: @, calls: {function: f, version: 1, args: {a: int}}}}": `"int" is no type; use bool,`,
+	"streams: {name: a, start: %}":                                     "streams[0].start: takes oldest, now,",
+	"streams: {name: a, follow: %}":                                    "streams[0].follow: takes stream or poll",
+	"streams: {name: a, filter: {watched_accounts: %}}":                "filter.watched_accounts: takes true or false",
+	"streams: {name: a, horizon: horizon.example/%}":                   "streams[0].horizon[0]: takes a URL",
+	"streams: {name: a, horizon: {max_rate: .nan}}":                    "horizon[0].max_rate: takes a number",
+	"streams: {name: a, horizon: {headers: {Authorization:Bearer %}}}": "headers: a key there is no plain word",
+
+	"streams: {name: a, webhooks: {name: w, url: 'http://w.example/%', secret: %}}": "webhooks[0].secret: takes whsec_",
+
+	"streams: {name: a, projections: {name: p, apply: select 1}}": "projections[0].order: is required",
+	"streams: {name: a, projections: transfer}":                   "projections[0].apply: takes SQL",
+	"streams: {name: a, contracts: {id: @, undeclared: drop}}":    "contracts[0].undeclared: takes pass or quarantine",
+
+	"streams: {name: a, contracts: {id: @, calls: {from_ledger: -1}}}": "calls[0].from_ledger: takes a whole number",
+	"streams: {name: a, contracts: {id: @, calls: {args: [address]}}}": "calls[0].args: takes a list such as",
+
+	"streams: {name: a, contracts: {id: @, calls: {function: f, version: 1, args: {a: int}}}}": `"int" ` +
+		`is no type; use bool,`,
 }
 
 var fillIn = strings.NewReplacer("%", secret, "@", contractID).Replace
@@ -249,7 +267,8 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		if strings.HasPrefix(text, "\ufeff") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		if strings.HasPrefix(text, "\ufeff") || strings.HasPrefix(text, "\xff\xfe") ||
+			strings.HasPrefix(text, "\xfe\xff") {
 			return // a byte order mark must come first
 		}
 		if again, err := Parse("# a comment\n" + text); err != nil || !reflect.DeepEqual(file, again) {

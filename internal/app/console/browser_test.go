@@ -80,7 +80,8 @@ func (b *browser) drain() (requests, faults []string) {
 func (b *browser) asked(part string) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(slices.DeleteFunc(slices.Clone(b.requests), func(url string) bool { return !strings.Contains(url, part) }))
+	return len(slices.DeleteFunc(slices.Clone(b.requests),
+		func(url string) bool { return !strings.Contains(url, part) }))
 }
 
 func run[T any](b *browser, action chromedp.Action[T]) T {
@@ -123,7 +124,8 @@ func eval[T any](b *browser, format string, args ...any) T {
 func (b *browser) until(format string, args ...any) {
 	b.Helper()
 	condition := fmt.Sprintf(format, args...)
-	for deadline := time.Now().Add(patience); !eval[bool](b, "Boolean(%s)", condition); time.Sleep(20 * time.Millisecond) {
+	holds := func() bool { return eval[bool](b, "Boolean(%s)", condition) }
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatalf("waited in vain for %s; the page says:\n%s", condition, eval[string](b, "document.body.innerText"))
 		}
@@ -143,13 +145,15 @@ func (b *browser) see(selector string, texts ...string) {
 // seeRows waits until the page's table has n rows.
 func (b *browser) seeRows(n int) {
 	b.Helper()
-	b.until("document.querySelectorAll('main tbody tr').length === %d && !document.querySelector('.skeleton, dialog')", n)
+	b.until("document.querySelectorAll('main tbody tr').length === %d && !document.querySelector('.skeleton, dialog')",
+		n)
 }
 
 // press clicks, with the mouse, the link or button that has this label.
 func (b *browser) press(label string) {
 	b.Helper()
-	control := fmt.Sprintf(`[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary, label")]
+	control := fmt.Sprintf(`[...(document.querySelector("dialog") ?? document)
+		.querySelectorAll("a, button, summary, label")]
 		.find(e => e.textContent.startsWith(%q) && !e.disabled)`, label)
 	b.until("%s", control)
 	b.do(chromedp.Click(chromedp.JSPath(control)))
@@ -164,7 +168,8 @@ func (b *browser) keys(keys string) {
 func (b *browser) prefer(scheme string) {
 	b.Helper()
 	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	if _, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+	if _, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: features}); err != nil {
 		b.Fatal(err)
 	}
 }

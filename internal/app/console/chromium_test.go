@@ -33,14 +33,15 @@ var startChromium = sync.OnceValues(func() (context.Context, error) {
 			continue
 		}
 		var allocator context.Context
-		allocator, stopChromium = chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(path),
-			chromedp.DisableGPU,
-			chromedp.Flag("disable-background-networking", true),
-			chromedp.Flag("disable-component-update", true),
-			chromedp.Flag("no-proxy-server", true),
-			chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		)...)
+		allocator, stopChromium = chromedp.NewExecAllocator(context.Background(),
+			append(chromedp.DefaultExecAllocatorOptions[:],
+				chromedp.ExecPath(path),
+				chromedp.DisableGPU,
+				chromedp.Flag("disable-background-networking", true),
+				chromedp.Flag("disable-component-update", true),
+				chromedp.Flag("no-proxy-server", true),
+				chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+			)...)
 		chromium, _ := chromedp.NewContext(allocator) // it ends with the allocator
 		return chromium, chromedp.Do(chromium)
 	}

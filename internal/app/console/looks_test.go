@@ -34,66 +34,66 @@ func (b *browser) tabTo(label string) {
 }
 
 func TestKeyboardIsEnough(t *testing.T) {
-	d := newDesk(t)
-	id := d.quarantine("bonds", 2)[1]
-	d.load(chromedp.Navigate(d.url))
-	d.see("h1", "Sign in")
-	d.keys(adminToken + kb.Enter)
-	d.see(".stream", "pushed")
+	s := newSession(t)
+	id := s.quarantine("bonds", 2)[1]
+	s.load(chromedp.Navigate(s.url))
+	s.see("h1", "Sign in")
+	s.keys(adminToken + kb.Enter)
+	s.see(".stream", "pushed")
 
-	d.tabTo("2") // the link to the stream's quarantine, which keeps the focus while its number changes
-	d.quarantine("other", 1)
-	d.until("document.activeElement.textContent === '3'")
-	d.keys(kb.Enter)
-	d.seeRows(3)
+	s.tabTo("2") // the link to the stream's quarantine, which keeps the focus while its number changes
+	s.quarantine("other", 1)
+	s.until("document.activeElement.textContent === '3'")
+	s.keys(kb.Enter)
+	s.seeRows(3)
 
-	d.tabTo("Select entry " + id)
-	d.keys(" ")
-	d.tabTo("Discard selected")
-	d.keys(kb.Enter)
-	d.see("dialog", "Discard 1 entry")
-	d.keys(kb.Escape)
-	d.until("!document.querySelector('dialog') && document.activeElement.textContent === 'Discard selected'")
-	d.keys(kb.Enter + "by keyboard" + kb.Enter)
-	d.see("dialog", "Done")
-	d.keys(kb.Enter)
-	d.seeRows(2)
-	d.bed.WantRows("select id from tidemark.event_quarantine where state = 'discarded'", id)
+	s.tabTo("Select entry " + id)
+	s.keys(" ")
+	s.tabTo("Discard selected")
+	s.keys(kb.Enter)
+	s.see("dialog", "Discard 1 entry")
+	s.keys(kb.Escape)
+	s.until("!document.querySelector('dialog') && document.activeElement.textContent === 'Discard selected'")
+	s.keys(kb.Enter + "by keyboard" + kb.Enter)
+	s.see("dialog", "Done")
+	s.keys(kb.Enter)
+	s.seeRows(2)
+	s.fixture.WantRows("select id from tidemark.event_quarantine where state = 'discarded'", id)
 
-	d.tabTo("Audit log")
-	d.keys(kb.Enter)
-	d.see("tr", "by keyboard")
-	d.tabTo("Skip to content")
-	d.keys(kb.Enter)
-	d.until("document.activeElement.matches('h1')")
+	s.tabTo("Audit log")
+	s.keys(kb.Enter)
+	s.see("tr", "by keyboard")
+	s.tabTo("Skip to content")
+	s.keys(kb.Enter)
+	s.until("document.activeElement.matches('h1')")
 }
 
 func TestThemeFollowsTheSystemUntilSwitched(t *testing.T) {
-	d := newDesk(t)
+	s := newSession(t)
 	const red = `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]`
-	d.open("streams")
-	d.until(red + " > 200")
-	d.prefer("dark")
-	d.until(red + " < 50")
+	s.open("streams")
+	s.until(red + " > 200")
+	s.prefer("dark")
+	s.until(red + " < 50")
 
-	d.press("Switch theme")
-	d.load(chromedp.Reload())
-	d.until(red + " > 200")
-	d.press("Switch theme")
-	d.until(red + " < 50")
-	d.prefer("light")
-	d.until(red + " > 200")
+	s.press("Switch theme")
+	s.load(chromedp.Reload())
+	s.until(red + " > 200")
+	s.press("Switch theme")
+	s.until(red + " < 50")
+	s.prefer("light")
+	s.until(red + " > 200")
 }
 
 func TestEveryPageFitsWideAndNarrow(t *testing.T) {
-	d := newDesk(t)
-	d.troubled()
-	paid := d.bed.Chain.Operations()[0]
-	d.conflict(paid.ID)
-	id := d.quarantine(strings.Repeat("C", 56), 2)[0]
-	d.push(event("bonds", 1, 1, `{"amount": 9007199254740992, "note": "refund"}`))
-	d.push(event("bonds", 1, 1, `{"amount": 9007199254740993, "note": "<b>\u202erefund", "tier": "gold"}`))
-	d.open("audit")
+	s := newSession(t)
+	s.troubled()
+	paid := s.fixture.Chain.Operations()[0]
+	s.conflict(paid.ID)
+	id := s.quarantine(strings.Repeat("C", 56), 2)[0]
+	s.push(event("bonds", 1, 1, `{"amount": 9007199254740992, "note": "refund"}`))
+	s.push(event("bonds", 1, 1, `{"amount": 9007199254740993, "note": "<b>\u202erefund", "tier": "gold"}`))
+	s.open("audit")
 
 	for _, page := range []struct{ name, address, shows string }{
 		{"streams", "streams", "Rebuild due"},
@@ -105,21 +105,21 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 		{"audit", "audit", "gap.accept"},
 		{"entry", "quarantine/" + id, "schemaVersion"},
 	} {
-		d.visit(page.address)
-		d.see("main", page.shows)
-		d.look(page.name)
+		s.visit(page.address)
+		s.see("main", page.shows)
+		s.look(page.name)
 	}
-	d.press("Replay entry")
-	d.press("Dry run")
-	d.see("dialog", "nothing was changed")
-	d.look("replay")
-	d.press("Cancel")
-	d.press("Sign out")
-	d.see("h1", "Sign in")
-	d.look("login")
+	s.press("Replay entry")
+	s.press("Dry run")
+	s.see("dialog", "nothing was changed")
+	s.look("replay")
+	s.press("Cancel")
+	s.press("Sign out")
+	s.see("h1", "Sign in")
+	s.look("login")
 }
 
-// look fails the test if the page scrolls sideways at a desk's or a phone's width.
+// look fails the test if the page scrolls sideways at a desktop's or a phone's width.
 func (b *browser) look(name string) {
 	b.Helper()
 	for _, view := range []struct {
@@ -128,11 +128,13 @@ func (b *browser) look(name string) {
 	}{{"narrow", "light", 375}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
 		b.prefer(view.scheme)
 		b.do(chromedp.EmulateViewport(view.width, 800))
-		if eval[bool](b, "[...document.querySelectorAll('html, dialog, .card')].some(e => e.scrollWidth > e.clientWidth)") {
+		if eval[bool](b,
+			"[...document.querySelectorAll('html, dialog, .card')].some(e => e.scrollWidth > e.clientWidth)") {
 			b.Errorf("%s overflows at %d pixels", name, view.width)
 		}
 		if *shots != "" {
-			if err := os.WriteFile(filepath.Join(*shots, name+"-"+view.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(*shots, name+"-"+view.name+".png"),
+				run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
 				b.Fatal(err)
 			}
 		}

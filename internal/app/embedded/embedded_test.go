@@ -176,7 +176,8 @@ func TestDownloadIsTheLastResort(t *testing.T) {
 
 func TestDefaultDir(t *testing.T) {
 	require.Equal(t, "/home/ada/.local/share/tidemark/embedded", defaultDir("", "/home/ada", "linux", 1000))
-	require.Equal(t, "/Users/ada/Library/Application Support/tidemark/embedded", defaultDir("", "/Users/ada", "darwin", 501))
+	require.Equal(t, "/Users/ada/Library/Application Support/tidemark/embedded",
+		defaultDir("", "/Users/ada", "darwin", 501))
 	require.Equal(t, "/var/lib/tidemark-embedded", defaultDir("", "/root", "linux", 0))
 	require.Equal(t, "/srv/tidemark/embedded", defaultDir("/srv", "/root", "linux", 0))
 }

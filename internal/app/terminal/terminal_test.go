@@ -31,7 +31,8 @@ func TestTextFromTheChainCannotActOnATerminal(t *testing.T) {
 	wantInert(t, "Table", table.String(), 2)
 
 	var decoded string
-	if err := terminal.JSON(&encoded, memo); err != nil || json.Unmarshal(encoded.Bytes(), &decoded) != nil || decoded != memo {
+	if err := terminal.JSON(&encoded, memo); err != nil || json.Unmarshal(encoded.Bytes(), &decoded) != nil ||
+		decoded != memo {
 		t.Errorf("JSON gave %q, %v", decoded, err)
 	}
 	wantInert(t, "JSON", encoded.String(), 1)
@@ -51,15 +52,20 @@ func TestTextFromTheChainCannotActOnATerminal(t *testing.T) {
 }
 
 func TestLoggerSaysWhatItsFlagsTake(t *testing.T) {
-	for _, c := range [][3]string{{"trace", "json", "--log-level takes"}, {"", "json", "--log-level takes"}, {"info", "xml", "--log-format takes"}} {
-		if _, err := terminal.NewScreen(new(bytes.Buffer)).Logger(c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
+	for _, c := range [][3]string{
+		{"trace", "json", "--log-level takes"}, {"", "json", "--log-level takes"},
+		{"info", "xml", "--log-format takes"},
+	} {
+		if _, err := terminal.NewScreen(new(bytes.Buffer)).Logger(c[0], c[1]); err == nil ||
+			!strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%q: got %v", c, err)
 		}
 	}
 }
 
 func TestCountsAndSpansAreShort(t *testing.T) {
-	got := []string{terminal.Count(1234567), terminal.Span(1500 * time.Millisecond), terminal.Span(61 * time.Minute), terminal.Span(50 * time.Hour)}
+	got := []string{terminal.Count(1234567), terminal.Span(1500 * time.Millisecond), terminal.Span(61 * time.Minute),
+		terminal.Span(50 * time.Hour)}
 	if strings.Join(got, " ") != "1,234,567 2s 1h1m 2d2h" {
 		t.Errorf("got %q", got)
 	}

@@ -25,7 +25,8 @@ const maxSize = 256 << 20
 // A title and a header may stand above the addresses. Anything else in their
 // column is an error, since skipping it could mean missing someone's deposits.
 func Read(r io.Reader, column string) ([]string, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxSize+1))
+	decoded := transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxSize+1))
 	switch {
 	case err != nil:
 		return nil, err

@@ -21,24 +21,28 @@ var (
 	seed    = keypair.Root("a test").Seed()
 
 	// spell fills in the addresses, sound and damaged, that the cases name.
-	spell = strings.NewReplacer("$G", g, "$C", c, "$M", m, "$g", strings.ToLower(g), "$OTHER", simulator.Account("other"),
+	spell = strings.NewReplacer(
+		"$G", g, "$C", c, "$M", m, "$g", strings.ToLower(g), "$OTHER", simulator.Account("other"),
 		"$TYPO", g[:20]+g[21:22]+g[20:21]+g[22:], "$HEADLESS", g[1:], "$ELIDED", g[:6]+"…"+g[50:],
-		"$SEED", seed, "$seed", strings.ToLower(seed), "$BADSEED", seed[:55], "$HASH", "ca"+strings.Repeat("fe", 31)).Replace
+		"$SEED", seed, "$seed", strings.ToLower(seed), "$BADSEED", seed[:55], "$HASH", "ca"+strings.Repeat("fe", 31),
+	).Replace
 )
 
 // Each of these holds $G, $C and $M.
 var saved = map[string]struct{ text, column string }{
-	"a list":                    {text: "$G\n$C\n$M"},
-	"Windows":                   {text: "\ufeff$G\r\n$C\r\n$M\r\n"},
-	"an old Mac":                {text: "$G\r$C\r$M\r"},
-	"spaces and lower case":     {text: "\n  $g \n\n\u00a0$C\u200b\n\t$M\n"},
-	"comments and remarks":      {text: "# since May\n$G hot wallet\n#$OTHER\n$C # the vault\n$M\n"},
-	"semicolons and a title":    {text: "Watched wallets;;\n;;\nName;Adresse;Saldo\nM\xfcller, Z.;$G;1,5\n;;\nb;$C;2\nc;$M;3\n"},
-	"tabs":                      {text: "address\tnote\n$G\ta, b\n$C\t\n$M\n"},
-	"quotes":                    {text: "\"name\",\"address\"\n\"a \"\"b\"\"\nc\",\"$G\"\nx, \"$C\"\ny,=\"$M\"\n"},
-	"Markdown":                  {text: "| name | address |\n|---|---|\n| a | $G |\n| b | $C |\n| c | $M |\n"},
-	"a header on each page":     {text: "id,address\n1,$G\nid,address\n2,$C\n3,$M\nTotal,\n"},
-	"hashes and long names":     {text: "MasterAccountIdentifier,hash,mail\n$G,$HASH,gamesandmarketingdepartment@example.com\n$C\n$M\n"},
+	"a list":                {text: "$G\n$C\n$M"},
+	"Windows":               {text: "\ufeff$G\r\n$C\r\n$M\r\n"},
+	"an old Mac":            {text: "$G\r$C\r$M\r"},
+	"spaces and lower case": {text: "\n  $g \n\n\u00a0$C\u200b\n\t$M\n"},
+	"comments and remarks":  {text: "# since May\n$G hot wallet\n#$OTHER\n$C # the vault\n$M\n"},
+	"semicolons and a title": {text: "Watched wallets;;\n;;\nName;Adresse;Saldo\n" +
+		"M\xfcller, Z.;$G;1,5\n;;\nb;$C;2\nc;$M;3\n"},
+	"tabs":                  {text: "address\tnote\n$G\ta, b\n$C\t\n$M\n"},
+	"quotes":                {text: "\"name\",\"address\"\n\"a \"\"b\"\"\nc\",\"$G\"\nx, \"$C\"\ny,=\"$M\"\n"},
+	"Markdown":              {text: "| name | address |\n|---|---|\n| a | $G |\n| b | $C |\n| c | $M |\n"},
+	"a header on each page": {text: "id,address\n1,$G\nid,address\n2,$C\n3,$M\nTotal,\n"},
+	"hashes and long names": {text: "MasterAccountIdentifier,hash,mail\n" +
+		"$G,$HASH,gamesandmarketingdepartment@example.com\n$C\n$M\n"},
 	"a column by its heading":   {"from,Deposit address (G)\n$OTHER,$G\n$OTHER,$C\n,$M\n", "deposit address (g)"},
 	"a column by its number":    {"from,to\n$OTHER,$G\n$OTHER,$C\n$OTHER,$M\n", "2"},
 	"a first column named by #": {"#,from,to\n1,$OTHER,$G\n2,,$C\n3,,$M\n", "to"},
@@ -46,7 +50,8 @@ var saved = map[string]struct{ text, column string }{
 
 func TestReadFileTakesFilesAsPeopleSaveThem(t *testing.T) {
 	read := func(name, text, column string) {
-		if got, err := watchfile.Read(strings.NewReader(text), column); err != nil || !slices.Equal(got, []string{g, c, m}) {
+		if got, err := watchfile.Read(strings.NewReader(text), column); err != nil ||
+			!slices.Equal(got, []string{g, c, m}) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
@@ -83,7 +88,8 @@ var refused = []struct{ text, column, want string }{
 func TestReadFileNamesTheLineAndImportsNothing(t *testing.T) {
 	for _, file := range refused {
 		got, err := watchfile.Read(strings.NewReader(spell(file.text)), file.column)
-		if got != nil || err == nil || !strings.Contains(err.Error(), file.want) || strings.Contains(strings.ToUpper(err.Error()), seed[:12]) {
+		if got != nil || err == nil || !strings.Contains(err.Error(), file.want) ||
+			strings.Contains(strings.ToUpper(err.Error()), seed[:12]) {
 			t.Errorf("%q: got %q, %v; want %s", file.text, got, err, file.want)
 		}
 	}
@@ -133,7 +139,8 @@ func BenchmarkReadAMillionAddresses(b *testing.B) {
 	file.WriteString("customer,address,opened\n")
 	for i := range uint64(million) {
 		key := binary.LittleEndian.AppendUint64(nil, i*0x9e3779b97f4a7c15)
-		fmt.Fprintf(&file, "customer %d,%s,2026-01-01\n", i, strkey.MustEncode(strkey.VersionByteAccountID, slices.Repeat(key, 4)))
+		fmt.Fprintf(&file, "customer %d,%s,2026-01-01\n", i,
+			strkey.MustEncode(strkey.VersionByteAccountID, slices.Repeat(key, 4)))
 	}
 	for b.Loop() {
 		if got, err := watchfile.Read(strings.NewReader(file.String()), ""); len(got) != million {

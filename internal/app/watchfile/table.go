@@ -14,9 +14,9 @@ import (
 )
 
 var (
-	// attempt matches a cell that begins with an address, sound or mistyped. A hash in hex does too.
-	attempt = regexp.MustCompile(`(?i)^[GCM][A-Z0-9]{49,74}\b`)
-	hexHash = regexp.MustCompile(`(?i)^[0-9a-f]+$`)
+	// addressLike matches a cell that begins with an address, sound or mistyped. A hash in hex does too.
+	addressLike = regexp.MustCompile(`(?i)^[GCM][A-Z0-9]{49,74}\b`)
+	hexHash     = regexp.MustCompile(`(?i)^[0-9a-f]+$`)
 	// remnant matches text with part of an address in it, which is no title or remark.
 	remnant = regexp.MustCompile(`[A-Za-z0-9]{30}|\b[GCM][A-D][A-Z2-7]{2,}(…|\.\.\.)|\b[GCM][A-D][A-Z2-7]{18}`)
 	// heading matches the usual names of a column of addresses.
@@ -54,8 +54,8 @@ func bare(cell string) string {
 	return strings.TrimFunc(cell, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-func isAttempt(cell string) bool {
-	return len(cell) >= 50 && attempt.MatchString(cell) && !hexHash.MatchString(cell)
+func looksLikeAddress(cell string) bool {
+	return len(cell) >= 50 && addressLike.MatchString(cell) && !hexHash.MatchString(cell)
 }
 
 func (t *table) cellOf(cells []string) string {
@@ -75,8 +75,10 @@ func (t *table) readRow(cells []string) error {
 		}
 	}
 	first := strings.TrimSpace(cells[0])
-	if strings.HasPrefix(first, "#") && !formulaError.MatchString(first) && !slices.ContainsFunc(cells[1:], anyAddress.MatchString) &&
-		(len(t.accounts) > 0 || len(cells) == 1 || t.wanted == "") { // a header may begin with a column named #
+	isComment := strings.HasPrefix(first, "#") && !formulaError.MatchString(first) &&
+		!slices.ContainsFunc(cells[1:], anyAddress.MatchString)
+	mayBeHeader := len(t.accounts) == 0 && len(cells) > 1 && t.wanted != "" // with a first column named #
+	if isComment && !mayBeHeader {
 		return nil
 	}
 	for i, cell := range cells {
@@ -88,7 +90,7 @@ func (t *table) readRow(cells []string) error {
 
 	cell := t.cellOf(cells)
 	if len(t.accounts) == 0 {
-		if !isAttempt(cell) {
+		if !looksLikeAddress(cell) {
 			t.above = append(t.above, row{t.line, slices.Clone(cells)})
 			return nil
 		}
@@ -115,7 +117,8 @@ func (t *table) findColumn(cells []string) error {
 	}
 	for i, cell := range cells {
 		switch {
-		case i == t.column || t.wanted == "" && !isAttempt(cell) || t.wanted != "" && !strings.EqualFold(cell, t.wanted):
+		case i == t.column || t.wanted == "" && !looksLikeAddress(cell) ||
+			t.wanted != "" && !strings.EqualFold(cell, t.wanted):
 		case t.column < 0:
 			t.column = i
 		case t.wanted != "":
@@ -133,18 +136,21 @@ func (t *table) checkAbove() error {
 	headed, stray := false, 0
 	for _, r := range t.above {
 		cell := t.cellOf(r.cells)
-		switch t.headings[cell] = true; {
+		t.headings[cell] = true
+		switch {
 		case cell == "":
 		case strings.EqualFold(cell, t.wanted) || heading.MatchString(cell):
 			headed, stray = true, 0
 		case remnant.MatchString(cell):
 			t.line = r.line
-			return errors.New("an address there is damaged, or does not begin its cell; put it right, or begin the line with # to skip it")
+			return errors.New("an address there is damaged, or does not begin its cell; " +
+				"put it right, or begin the line with # to skip it")
 		case headed && stray == 0:
 			stray = r.line
 		}
 	}
-	if t.above = nil; stray > 0 {
+	t.above = nil
+	if stray > 0 {
 		t.line = stray
 		return watch.ErrNoAddress
 	}

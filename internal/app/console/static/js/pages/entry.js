@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { fateCards } from "../fate.js";
+import { operationCards } from "../operation.js";
 import { resolveButtons } from "../resolve.js";
 import { href } from "../router.js";
 import { badge, code, entryLink, facts, heading, loading, time } from "../widgets.js";
@@ -24,8 +24,8 @@ export function entryPage({ id }) {
   return [
     heading(`Entry #${id}`, h("a", { href: href("quarantine") }, "← All of the quarantine")),
     loading(async () => {
-      const { entry, ...fate } = await get(`events/quarantine/${Number.parseInt(id, 10) || 0}`);
-      return [entryCard(entry), fate.status && fateCards(fate, { open: true })];
+      const { entry, ...operation } = await get(`events/quarantine/${Number.parseInt(id, 10) || 0}`);
+      return [entryCard(entry), operation.status && operationCards(operation, { open: true })];
     }),
   ];
 }

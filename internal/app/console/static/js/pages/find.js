@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { fateCards } from "../fate.js";
+import { operationCards } from "../operation.js";
 import { count } from "../format.js";
 import { go, href } from "../router.js";
 import { empty, heading, loading, notice } from "../widgets.js";
@@ -8,14 +8,14 @@ import { empty, heading, loading, notice } from "../widgets.js";
 const SECRET_SEED = /S[A-D][A-Z2-7]{54}/;
 
 async function results(q) {
-  const { kind, fates, complete, notes } = await get("find", { q });
+  const { kind, fates: results, complete, notes } = await get("find", { q });
   const nothing = complete
     ? empty(`No stream knows this ${kind}`, "Check that it is whole, and that it belongs to this network.")
     : empty("Nothing found so far", `The search was not complete, so this ${kind} may exist.`);
   return [
     notes.map((note) => notice("busy", "Partial search", note)),
-    fates.length > 0 ? h("p.muted", { role: "status" }, `${count(fates.length, "result")} for this ${kind}`) : nothing,
-    fates.map((fate) => fateCards(fate, { open: fates.length === 1 })),
+    results.length > 0 ? h("p.muted", { role: "status" }, `${count(results.length, "result")} for this ${kind}`) : nothing,
+    results.map((operation) => operationCards(operation, { open: results.length === 1 })),
   ];
 }
 

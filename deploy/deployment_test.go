@@ -69,39 +69,43 @@ func needImage(t testing.TB) {
 
 func uniqueName() string { return "tidemark-test-" + strings.ToLower(rand.Text()[:8]) }
 
-// What the containers of a site call its servers.
+// What the containers of a deployment call its servers.
 const (
-	siteDatabase = "postgres://tidemark:secret@postgres/tidemark"
-	siteHorizon  = "http://horizon:8000"
+	containerDatabase = "postgres://tidemark:secret@postgres/tidemark"
+	containerHorizon  = "http://horizon:8000"
 )
 
-// site is a network with no way out, on which a Postgres and a simulated Horizon
+// deployment is a network with no way out, on which a Postgres and a simulated Horizon
 // run in containers. The fixture's chain is a twin of that Horizon's, as the oracle.
-type site struct {
+type deployment struct {
 	*testbed.Fixture
 	network, horizon string
 }
 
 // smallSockets keep a batch from fitting between a client and Postgres, so that a
 // client which freezes while it sends one leaves the COPY unfinished.
-var smallSockets = []string{"--sysctl=net.ipv4.tcp_rmem=4096 32768 32768", "--sysctl=net.ipv4.tcp_wmem=4096 32768 32768"}
+var smallSockets = []string{"--sysctl=net.ipv4.tcp_rmem=4096 32768 32768",
+	"--sysctl=net.ipv4.tcp_wmem=4096 32768 32768"}
 
-// newSite closes two ledgers a second, each as large as one of the public network's.
-func newSite(t *testing.T) *site {
+// newDeployment closes two ledgers a second, each as large as one of the public network's.
+func newDeployment(t *testing.T) *deployment {
 	needImage(t)
-	s := &site{Fixture: &testbed.Fixture{TB: t}, network: uniqueName()}
+	s := &deployment{Fixture: &testbed.Fixture{TB: t}, network: uniqueName()}
 	run(t, "docker", "network", "create", "--internal", s.network)
 	t.Cleanup(func() { run(t, "docker", "network", "rm", s.network) })
 
-	postgres := s.start("postgres", slices.Concat(smallSockets, []string{"--env=POSTGRES_USER=tidemark", "--env=POSTGRES_PASSWORD=secret", postgresImage})...)
-	s.horizon = s.start("horizon", "--no-healthcheck", daemonImage, "simulate", "--listen=:8000", "--seed=7", "--shape=mainnet", "--ledgers=3", "--interval=500ms")
-	s.Fixture = testbed.On(t, strings.Replace(siteDatabase, "@postgres", "@"+address(t, postgres, 5432), 1), simulator.ChainOptions{Seed: 7, Shape: simulator.Mainnet})
+	postgres := s.start("postgres", slices.Concat(smallSockets,
+		[]string{"--env=POSTGRES_USER=tidemark", "--env=POSTGRES_PASSWORD=secret", postgresImage})...)
+	s.horizon = s.start("horizon", "--no-healthcheck", daemonImage, "simulate", "--listen=:8000", "--seed=7",
+		"--shape=mainnet", "--ledgers=3", "--interval=500ms")
+	s.Fixture = testbed.On(t, strings.Replace(containerDatabase, "@postgres", "@"+address(t, postgres, 5432), 1),
+		simulator.ChainOptions{Seed: 7, Shape: simulator.Mainnet})
 	s.Await("Postgres", func() bool { return s.Pool.Ping(t.Context()) == nil })
 	return s
 }
 
 // start runs a container under a host name until the test ends, and returns its name.
-func (s *site) start(host string, args ...string) (container string) {
+func (s *deployment) start(host string, args ...string) (container string) {
 	s.Helper()
 	container = s.network + "-" + host
 	s.Cleanup(func() {
@@ -111,7 +115,9 @@ func (s *site) start(host string, args ...string) (container string) {
 		}
 		try(s, "docker", "rm", "--force", "--volumes", container)
 	})
-	run(s, "docker", append([]string{"run", "--detach", "--name", container, "--network", s.network, "--network-alias", host, "--hostname", host}, args...)...)
+	run(s, "docker", append([]string{
+		"run", "--detach", "--name", container, "--network", s.network, "--network-alias", host, "--hostname", host,
+	}, args...)...)
 	return container
 }
 
@@ -146,7 +152,8 @@ func wantChain(b *testbed.Fixture, after int64) (operations []simulator.Operatio
 	b.Helper()
 	var token int64
 	var ledger uint32
-	b.Must(b.Pool.QueryRow(b.Context(), `select paging_token, ledger from tidemark.horizon_cursors where stream_name = $1`, testbed.Stream).Scan(&token, &ledger))
+	const cursor = `select paging_token, ledger from tidemark.horizon_cursors where stream_name = $1`
+	b.Must(b.Pool.QueryRow(b.Context(), cursor, testbed.Stream).Scan(&token, &ledger))
 	growTo(b, ledger+1)
 	for _, op := range b.Chain.Operations() {
 		if op.ID > after && (op.ID <= token || op.Ledger <= ledger) {
@@ -163,12 +170,14 @@ func wantChain(b *testbed.Fixture, after int64) (operations []simulator.Operatio
 // The projection "seen" adds a row each time it is given an event, so it shows a double.
 const (
 	createSeen     = `create table public.seen (operation_id text)`
-	seenProjection = `{name: seen, order: any, start: oldest, apply: "insert into public.seen select operation_id from new_events"}`
+	seenProjection = `{name: seen, order: any, start: oldest, ` +
+		`apply: "insert into public.seen select operation_id from new_events"}`
 )
 
 func wantSeenOnce(b *testbed.Fixture, operations int) {
 	b.Helper()
-	b.WantRows(`select count(*), count(distinct operation_id) from public.seen`, fmt.Sprint(operations, "|", operations))
+	b.WantRows(`select count(*), count(distinct operation_id) from public.seen`,
+		fmt.Sprint(operations, "|", operations))
 }
 
 // bondStream returns a configuration whose stream has further projections. Unless

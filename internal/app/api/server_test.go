@@ -30,7 +30,8 @@ const (
 	tokenAffix = "-0123456789abcdef"
 )
 
-var bearers = map[string]access.Role{"sender": access.Ingest, "reader": access.Read, "day-shift": access.Admin, "night-shift": access.Admin}
+var bearers = map[string]access.Role{"sender": access.Ingest, "reader": access.Read, "day-shift": access.Admin,
+	"night-shift": access.Admin}
 
 func keyring(tb testing.TB) *access.Keyring {
 	keys := new(access.Keyring)
@@ -42,8 +43,8 @@ func keyring(tb testing.TB) *access.Keyring {
 	return keys
 }
 
-// site is the API of one process. Each of its answers is held against the OpenAPI document.
-type site struct {
+// server is the API of one process. Each of its answers is held against the OpenAPI document.
+type server struct {
 	*testbed.Fixture
 	listener *listener.Listener
 	handler  http.Handler
@@ -51,14 +52,14 @@ type site struct {
 	said     *transcript // its log and its answers
 }
 
-func newSite(t *testing.T, changes ...func(*listener.Config)) *site {
+func newServer(t *testing.T, changes ...func(*listener.Config)) *server {
 	t.Parallel()
 	return deploy(testbed.New(t), changes...)
 }
 
 // deploy starts another process on the same database.
-func deploy(b *testbed.Fixture, changes ...func(*listener.Config)) *site {
-	s := &site{Fixture: b, said: new(transcript)}
+func deploy(b *testbed.Fixture, changes ...func(*listener.Config)) *server {
+	s := &server{Fixture: b, said: new(transcript)}
 	log := zerolog.New(s.said)
 	s.listener = b.Listener(append(changes, func(c *listener.Config) {
 		c.Push.Enabled, c.Network, c.Logger = true, listener.Testnet, log
@@ -69,7 +70,7 @@ func deploy(b *testbed.Fixture, changes ...func(*listener.Config)) *site {
 }
 
 // upgraded is a later deployment that knows version 2. Its first push stores its definition.
-func (s *site) upgraded() *site {
+func (s *server) upgraded() *server {
 	next := deploy(s.Fixture, func(c *listener.Config) { c.Push.KnownVersions = []int64{1, 2} })
 	next.push(event("upgrade", 0)).want(http.StatusAccepted)
 	return next
@@ -98,7 +99,8 @@ func event(contract string, sequence int, more ...string) string {
 }
 
 func eventWith(contract string, sequence int, payload string, more ...string) string {
-	head := fmt.Sprintf(`{"contractId":%q,"eventId":"e","sequence":%d,"timestamp":"2026-01-01T00:00:00Z","type":"bond","payload":%s`, contract, sequence, payload)
+	head := fmt.Sprintf(`{"contractId":%q,"eventId":"e","sequence":%d,"timestamp":"2026-01-01T00:00:00Z",`+
+		`"type":"bond","payload":%s`, contract, sequence, payload)
 	return strings.Join(append([]string{head}, more...), ",") + "}"
 }
 
@@ -112,7 +114,7 @@ type answer struct {
 	body   string
 }
 
-func (s *site) send(bearer, method, path string, body io.Reader) answer {
+func (s *server) send(bearer, method, path string, body io.Reader) answer {
 	s.Helper()
 	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, body)
 	s.Must(err)
@@ -125,48 +127,51 @@ func (s *site) send(bearer, method, path string, body io.Reader) answer {
 	text, err := io.ReadAll(io.TeeReader(response.Body, s.said))
 	s.Must(err)
 	if err := conforms(response, text); err != nil {
-		s.Errorf("%s %s answered %d %.300s, against the OpenAPI document: %v", method, path, response.StatusCode, text, err)
+		s.Errorf("%s %s answered %d %.300s, against the OpenAPI document: %v", method, path, response.StatusCode, text,
+			err)
 	}
 	return answer{s.TB, response.StatusCode, string(text)}
 }
 
-func (s *site) push(body string) answer {
+func (s *server) push(body string) answer {
 	s.Helper()
 	return s.send("sender", "POST", events, strings.NewReader(body))
 }
 
-func (s *site) pushBatch(body string) answer {
+func (s *server) pushBatch(body string) answer {
 	s.Helper()
 	return s.send("sender", "POST", batch, strings.NewReader(body))
 }
 
 // outcomes pushes a batch, and returns each position's status with any code.
-func (s *site) outcomes(events ...string) string {
+func (s *server) outcomes(events ...string) string {
 	s.Helper()
 	var outcomes []string
-	for _, r := range decode[struct{ Results []listener.Receipt }](s.pushBatch(batchOf(events...)).want(http.StatusOK)).Results {
+	answer := s.pushBatch(batchOf(events...)).want(http.StatusOK)
+	for _, r := range decode[struct{ Results []listener.Receipt }](answer).Results {
 		outcomes = append(outcomes, strings.TrimSuffix(string(r.Status)+":"+string(r.Code), ":"))
 	}
 	return strings.Join(outcomes, " ")
 }
 
 // quarantined pushes an event of version 2, and returns its entry's id.
-func (s *site) quarantined(contract string, sequence int) int64 {
+func (s *server) quarantined(contract string, sequence int) int64 {
 	s.Helper()
-	return decode[listener.Receipt](s.push(event(contract, sequence, version2)).want(http.StatusAccepted, "quarantined")).QuarantineID
+	answer := s.push(event(contract, sequence, version2)).want(http.StatusAccepted, "quarantined")
+	return decode[listener.Receipt](answer).QuarantineID
 }
 
-func (s *site) get(path string, args ...any) answer {
+func (s *server) get(path string, args ...any) answer {
 	s.Helper()
 	return s.send("day-shift", "GET", fmt.Sprintf(path, args...), nil)
 }
 
-func (s *site) post(path, body string, args ...any) answer {
+func (s *server) post(path, body string, args ...any) answer {
 	s.Helper()
 	return s.send("day-shift", "POST", path, strings.NewReader(fmt.Sprintf(body, args...)))
 }
 
-func (s *site) list(query string) quarantine.Listing {
+func (s *server) list(query string) quarantine.Listing {
 	s.Helper()
 	return decode[quarantine.Listing](s.get("%s?%s", entries, query).want(http.StatusOK))
 }

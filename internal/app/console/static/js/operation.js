@@ -25,24 +25,24 @@ function transfers(legs) {
   });
 }
 
-/** Returns a fate's card and those of its rejections. Open shows the payload at once. */
-export function fateCards(fate, { open }) {
-  const { entry, payload } = fate;
+/** Returns an operation's card and those of its rejections. Open shows the payload at once. */
+export function operationCards(operation, { open }) {
+  const { entry, payload } = operation;
   const hash = payload?.transaction_hash;
   const card = h("article.card",
-    h("header", h("h2", code(fate.operationId)), badge(fate.status)),
-    fate.note && h("p", fate.note),
+    h("header", h("h2", code(operation.operationId)), badge(operation.status)),
+    operation.note && h("p", operation.note),
     entry && notice("warn", ["Quarantine entry ", entryLink(entry.id)], code(entry.reason), h("p", entry.detail)),
     facts({
-      Stream: fate.stream,
-      Type: fate.type && code(fate.type),
-      Recorded: fate.recordedAt && time(fate.recordedAt),
-      "Feed position": fate.feedPosition && number(fate.feedPosition),
+      Stream: operation.stream,
+      Type: operation.type && code(operation.type),
+      Recorded: operation.recordedAt && time(operation.recordedAt),
+      "Feed position": operation.feedPosition && number(operation.feedPosition),
       Transaction: typeof hash === "string" && /^[0-9a-f]{64}$/.test(hash) && abridgedLink(hash),
-      Memo: fate.memo && h("bdi.code.memo", fate.memo),
+      Memo: operation.memo && h("bdi.code.memo", operation.memo),
     }),
-    fate.transfers && transfers(fate.transfers),
+    operation.transfers && transfers(operation.transfers),
     payload && foldedJSON("Stored payload", payload, { open }),
-    fate.fingerprint && h("p.muted.small", "Fingerprint ", code(fate.fingerprint)));
-  return [card, fate.rejections?.map(rejectionCard)];
+    operation.fingerprint && h("p.muted.small", "Fingerprint ", code(operation.fingerprint)));
+  return [card, operation.rejections?.map(rejectionCard)];
 }
