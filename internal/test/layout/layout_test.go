@@ -22,9 +22,11 @@ const module = "github.com/tidemark/tidemark/"
 // place of its parent directory, and may import its siblings.
 var layers = []string{
 	// Plumbing.
-	"internal/retry", "internal/fault", "internal/chain", "internal/canonical", "internal/postgres", "migrations",
+	"internal/retry", "internal/fault", "internal/chain", "internal/canonical", "internal/redact",
+	"internal/postgres", "migrations",
 	// Events, and what can be said of them.
-	"internal/store", "ledger", "quarantine", "projection", "internal/operation", "internal/filter", "internal/classify",
+	"internal/store", "ledger", "quarantine", "projection",
+	"internal/operation", "internal/filter", "internal/classify",
 	// Reading the chain. It lies below all that commits.
 	"internal/source", "internal/source/horizon",
 	// Writing to the database.
@@ -67,11 +69,11 @@ var owners = map[string]string{
 // guests lists the other packages that name a table in their SQL, and why.
 var guests = map[string][]string{
 	"horizon_cursors":  {"internal/feed", "internal/store/worklist"}, // joined to their own tables
-	"horizon_events":   {"projection", "internal/job"},               // the view new_events; the repair of old transfers
-	"event_quarantine": {"internal/store"},                           // what pruning waits for; verification
+	"horizon_events":   {"projection", "internal/job"},               // the view new_events; repairing transfers
+	"event_quarantine": {"internal/store"},                           // what pruning waits for; verify
 	"feed_readers":     {"internal/store"},                           // what pruning waits for
-	"transfers":        {"internal/job", "internal/query"},           // the repair of old rows; what outlives pruning
-	"contract_calls":   {"internal/query"},                           // what outlives pruning
+	"transfers":        {"internal/job", "internal/query"},           // repairing old rows; find after pruning
+	"contract_calls":   {"internal/query"},                           // find after pruning
 }
 
 // eachFile calls visit with each Go file that is not a test, and with its package's directory.
