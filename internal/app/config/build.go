@@ -160,7 +160,7 @@ func (f *File) Keyring() (*access.Keyring, error) {
 	keys := new(access.Keyring)
 	for _, role := range access.Roles {
 		name := "TIDEMARK_" + strings.ToUpper(string(role)) + "_TOKEN"
-		secret, err := Env(name)
+		secret, err := lookupEnv(name)
 		if err != nil {
 			return nil, err
 		}

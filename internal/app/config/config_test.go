@@ -235,11 +235,13 @@ var mistakes = map[string]string{
 		`is no type; use bool,`,
 }
 
+func parseText(text string) (*File, error) { return parse(text, map[string]place{}) }
+
 var fillIn = strings.NewReplacer("%", secret, "@", contractID).Replace
 
 func TestAMistakeNamesItsFieldAndWhatItTakesButNoSecret(t *testing.T) {
 	for text, problem := range mistakes {
-		f, err := Parse(fillIn(text))
+		f, err := parseText(fillIn(text))
 		if err == nil {
 			_, err = build(f, Overrides{})
 		}
@@ -260,7 +262,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Parse(text)
+		file, err := parseText(text)
 		if err != nil {
 			if strings.Contains(err.Error(), secret) && !strings.Contains(text, secret) {
 				t.Fatal(err)
@@ -271,7 +273,7 @@ func FuzzParse(f *testing.F) {
 			strings.HasPrefix(text, "\xfe\xff") {
 			return // a byte order mark must come first
 		}
-		if again, err := Parse("# a comment\n" + text); err != nil || !reflect.DeepEqual(file, again) {
+		if again, err := parseText("# a comment\n" + text); err != nil || !reflect.DeepEqual(file, again) {
 			t.Fatalf("%+v became %+v, %v", file, again, err)
 		}
 	})

@@ -30,10 +30,7 @@ func Load(path string) (*File, error) {
 	return f, nil
 }
 
-// Parse reads the text of a configuration file.
-func Parse(text string) (*File, error) { return parse(text, map[string]place{}) }
-
-// parse also fills places with where each key stands.
+// parse reads the text of a configuration file, and fills places with where each key stands.
 func parse(text string, places map[string]place) (*File, error) {
 	f, found := new(File), false
 	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {

@@ -39,8 +39,8 @@ type File struct {
 	places map[string]place // by the path of each key
 }
 
-// Flags returns the file's values for the flags that it can set.
-func (f *File) Flags() map[string]string {
+// flagValues returns the file's values for the flags that it can set.
+func (f *File) flagValues() map[string]string {
 	return map[string]string{
 		"database-url": f.DatabaseURL, "schema": f.Schema, "data-dir": f.path(f.DataDir), "listen": f.Listen,
 		"tls-cert": f.path(f.TLSCert), "tls-key": f.path(f.TLSKey), "log-level": f.LogLevel, "log-format": f.LogFormat,

@@ -24,11 +24,11 @@ type place struct {
 // FromEnvironment returns a flag's setting in TIDEMARK_<FLAG> or TIDEMARK_<FLAG>_FILE.
 func FromEnvironment(flag string) (s Setting, err error) {
 	name := "TIDEMARK_" + strings.ToUpper(keyOf(flag))
-	s = Setting{Origin: name, Reread: func() (string, error) { return Env(name) }}
+	s = Setting{Origin: name, Reread: func() (string, error) { return lookupEnv(name) }}
 	if os.Getenv(name) == "" {
 		s.Origin += "_FILE"
 	}
-	s.Value, err = Env(name)
+	s.Value, err = lookupEnv(name)
 	return s, err
 }
 
@@ -36,7 +36,7 @@ func FromEnvironment(flag string) (s Setting, err error) {
 func (f *File) Setting(flag string) (Setting, error) {
 	at := f.places[keyOf(flag)]
 	return Setting{
-		Value:  f.Flags()[flag],
+		Value:  f.flagValues()[flag],
 		Origin: fmt.Sprintf("%s (line %d of %s)", keyOf(flag), at.line, f.name),
 		Reread: func() (string, error) { return expand(at.text) },
 	}, nil

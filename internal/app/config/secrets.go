@@ -56,9 +56,9 @@ func firstLine(text string, matches func(string) bool) int {
 	return slices.IndexFunc(strings.Split(text, "\n"), matches) + 1
 }
 
-// Env returns an environment variable, or else the content of the file that
+// lookupEnv returns an environment variable, or else the content of the file that
 // NAME_FILE names. It is empty if neither is set.
-func Env(name string) (string, error) {
+func lookupEnv(name string) (string, error) {
 	path := os.Getenv(name + "_FILE")
 	if value := os.Getenv(name); value != "" || path == "" {
 		return value, nil
@@ -77,12 +77,12 @@ func Env(name string) (string, error) {
 	return text, nil
 }
 
-// piped keeps what [Env] has read from each pipe or terminal, where a second read would block or find nothing.
+// piped keeps what [lookupEnv] has read from each pipe or terminal, where a second read would block or find nothing.
 var piped sync.Map
 
 var reference = regexp.MustCompile(`\$\{(\w+)\}`)
 
-// expand replaces each ${NAME} by [Env]. An unset one is an error, since an
+// expand replaces each ${NAME} by [lookupEnv]. An unset one is an error, since an
 // empty key or URL would fail later and less clearly.
 func expand(text string) (expanded string, err error) {
 	// Otherwise text such as ${TOKEN:-x} would be left as it is, and become the token.
@@ -91,7 +91,7 @@ func expand(text string) (expanded string, err error) {
 	}
 	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
 		name := match[2 : len(match)-1]
-		value, failed := Env(name)
+		value, failed := lookupEnv(name)
 		if failed == nil && value == "" {
 			failed = fmt.Errorf("the environment sets neither %s nor %[1]s_FILE", name)
 		}

@@ -28,7 +28,7 @@ func (s *Screen) Write(lines []byte) (int, error) {
 	if s.bar != nil {
 		_ = s.bar.Clear() // the write below reports a broken output
 	}
-	_, err := s.out.Write(InertJSON(lines))
+	_, err := s.out.Write(inertJSON(lines))
 	return len(lines), err
 }
 

@@ -41,9 +41,9 @@ func Inert(text string) string {
 	return out.String()
 }
 
-// InertJSON escapes the unprintable characters that JSON lets a string hold.
+// inertJSON escapes the unprintable characters that JSON lets a string hold.
 // The result is the same JSON value.
-func InertJSON(encoded []byte) []byte {
+func inertJSON(encoded []byte) []byte {
 	unsafe := func(r rune) bool { return r >= 0x7f && !unicode.IsPrint(r) }
 	var out []byte
 	for at := bytes.IndexFunc(encoded, unsafe); at >= 0; at = bytes.IndexFunc(encoded, unsafe) {
@@ -61,7 +61,7 @@ func InertJSON(encoded []byte) []byte {
 func JSON(w io.Writer, value any) error {
 	encoded, err := json.Marshal(value, jsontext.WithIndent("  "), json.Deterministic(true))
 	if err == nil {
-		_, err = w.Write(append(InertJSON(encoded), '\n'))
+		_, err = w.Write(append(inertJSON(encoded), '\n'))
 	}
 	return err
 }

@@ -40,9 +40,9 @@ function narrowings(stream) {
 }
 
 function notices(stream) {
-  const unled = stream.state === "stopped" && "No process leads this stream.";
+  const noLeader = stream.state === "stopped" && "No process leads this stream.";
   return [
-    (stream.problem ?? unled) && notice(stream.state === "halted" || unled ? "bad" : "warn", "Problem", h("p", stream.problem ?? unled)),
+    (stream.problem ?? noLeader) && notice(stream.state === "halted" || noLeader ? "bad" : "warn", "Problem", h("p", stream.problem ?? noLeader)),
     stream.state === "catching-up" && progress(stream),
     stream.held > 0 && holds(stream),
     stream.gaps.length > 0 && gaps(stream),
