@@ -3,7 +3,6 @@ package commit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/store"
@@ -13,42 +12,42 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// application applies or quarantines each of some items that the ledger has not
-// applied. They are all new, or all replayed.
+// application applies or quarantines each of a batch of tasks. Their events are all new, or all replayed.
 type application struct {
 	*Transaction
 	backfill bool // they come from behind the cursor
 	replay   bool // they are in the event ledger already, and each has an entry
 
-	holds   holds
-	failed  []*task // quarantined for a cause of their own
-	waiting []held
+	holds  holds
+	failed []*task    // quarantined for a cause of their own
+	held   []heldTask // quarantined only because an earlier event is unresolved
 }
 
-type held struct {
+type heldTask struct {
 	*task
-	by *quarantine.Entry
+	by *quarantine.Entry // the entry that it waits for
 }
 
-func (a *application) run(ctx context.Context, items []*task) (evicted int64, err error) {
-	if len(items) == 0 {
+// run gives each task its result. It returns how many entries the new ones pushed off the quarantine's work list.
+func (a *application) run(ctx context.Context, tasks []*task) (evicted int64, err error) {
+	if len(tasks) == 0 {
 		return 0, nil
 	}
-	if a.holds, err = loadHolds(ctx, a.LockedStream, a.writer.Rules.Scope(), items); err != nil {
+	if a.holds, err = loadHolds(ctx, a.LockedStream, a.writer.Rules.Scope(), tasks); err != nil {
 		return 0, err
 	}
-	understood := make([]*task, 0, len(items))
-	for _, item := range items {
-		if item.Cause.Reason == "" {
-			understood = append(understood, item)
+	applicable := make([]*task, 0, len(tasks))
+	for _, task := range tasks {
+		if task.Cause.Reason == "" {
+			applicable = append(applicable, task)
 		} else {
-			a.fail(item, item.Cause)
+			a.fail(task, task.Cause)
 		}
 	}
-	if err := a.applyOrQuarantine(ctx, understood); err != nil {
+	if err := a.applyOrQuarantine(ctx, applicable); err != nil {
 		return 0, err
 	}
-	if len(a.failed)+len(a.waiting) == 0 {
+	if len(a.failed)+len(a.held) == 0 {
 		return 0, nil
 	}
 	if err := a.storeQuarantined(ctx); err != nil {
@@ -57,40 +56,42 @@ func (a *application) run(ctx context.Context, items []*task) (evicted int64, er
 	return worklist.Evict(ctx, a.LockedStream, a.holds.scope, a.writer.Rules.Limits.Capacity)
 }
 
-// applyOrQuarantine applies the items that nothing holds. If they fail together on some
-// event's account it takes each half, so one bad event in n costs about
+// applyOrQuarantine applies the tasks that nothing holds. When it is isolating failures and some event makes the batch
+// fail, it tries each half in turn, and quarantines an event that fails alone. So one bad event in n costs about
 // 2·log₂ n tries.
-func (a *application) applyOrQuarantine(ctx context.Context, items []*task) error {
-	items = a.withoutHeld(items)
-	if len(items) == 0 {
+func (a *application) applyOrQuarantine(ctx context.Context, tasks []*task) error {
+	tasks = a.withoutHeld(tasks)
+	if len(tasks) == 0 {
 		return nil
 	}
-	if !a.useSavepoints {
-		return a.apply(ctx, items)
+	if !a.isolateFailures {
+		return a.apply(ctx, tasks)
 	}
-	cause, err := a.try(ctx, items)
+	cause, err := a.tryUnderSavepoint(ctx, tasks)
 	switch {
 	case err != nil || cause == "":
 		return err
-	case len(items) == 1:
-		a.fail(items[0], quarantine.Cause{Reason: quarantine.ProjectionFailed, Detail: cause})
+	case len(tasks) == 1:
+		a.fail(tasks[0], quarantine.Cause{Reason: quarantine.ProjectionFailed, Detail: cause})
 		return nil
 	}
-	if err := a.applyOrQuarantine(ctx, items[:len(items)/2]); err != nil {
+	if err := a.applyOrQuarantine(ctx, tasks[:len(tasks)/2]); err != nil {
 		return err
 	}
-	return a.applyOrQuarantine(ctx, items[len(items)/2:])
+	return a.applyOrQuarantine(ctx, tasks[len(tasks)/2:])
 }
 
-// try applies items under a savepoint. If some event is to blame for a failure,
-// it undoes them all and returns the cause.
-func (a *application) try(ctx context.Context, items []*task) (cause string, err error) {
+// tryUnderSavepoint applies tasks and checks deferred constraints. If a projection fails because of some event, it
+// undoes them all and returns the cause. Any other failure is returned as an error.
+func (a *application) tryUnderSavepoint(ctx context.Context, tasks []*task) (cause string, err error) {
+	const checkAndRelease = `set constraints all immediate; set constraints all deferred; release attempt`
 	if _, err := a.Exec(ctx, `savepoint attempt`); err != nil {
 		return "", err
 	}
 	before := a.Cursor
-	if err = a.apply(ctx, items); err == nil {
-		if _, err = a.Exec(ctx, `set constraints all immediate; set constraints all deferred; release attempt`); err != nil {
+	err = a.apply(ctx, tasks)
+	if err == nil {
+		if _, err = a.Exec(ctx, checkAndRelease); err != nil {
 			err = &projectionError{"a deferred constraint", err}
 		}
 	}
@@ -99,7 +100,7 @@ func (a *application) try(ctx context.Context, items []*task) (cause string, err
 	if !inProjection || !blamed {
 		return "", err
 	}
-	if panicked, ok := errors.AsType[*panicError](err); ok && len(items) == 1 && a.writer.OnPanic != nil {
+	if panicked, ok := errors.AsType[*panicError](err); ok && len(tasks) == 1 && a.writer.OnPanic != nil {
 		a.writer.OnPanic(failure.name, panicked.stack)
 	}
 	a.Cursor = before
@@ -107,16 +108,16 @@ func (a *application) try(ctx context.Context, items []*task) (cause string, err
 	return failure.name + ": " + cause, err
 }
 
-// apply gives the items their places in the feed, their ledger rows, and every projection.
-func (a *application) apply(ctx context.Context, items []*task) (err error) {
-	defer func() { a.writer.partSize.failed(len(items), err) }()
+// apply appends the tasks' events to the feed, stores them as applied, and runs every projection on them.
+func (a *application) apply(ctx context.Context, tasks []*task) (err error) {
+	defer func() { a.writer.batchLimit.shrinkIfTimedOut(len(tasks), err) }()
 	a.ResetWatchdog(0)
-	rows := make([]store.Row, len(items))
-	events := make([]*projection.Event, len(items))
-	for i, item := range items {
-		rows[i], events[i] = rowOf(&item.Event.Event, ledger.Applied), &item.Event
+	rows := make([]store.Row, len(tasks))
+	events := make([]*projection.Event, len(tasks))
+	for i, task := range tasks {
+		rows[i], events[i] = rowOf(&task.Event.Event, ledger.Applied), &task.Event
 		a.AppendToFeed(&rows[i])
-		item.FeedPosition, item.result = rows[i].FeedPosition, Result{Outcome: ledger.Applied}
+		task.FeedPosition, task.result = rows[i].FeedPosition, Result{Outcome: ledger.Applied}
 	}
 	if a.replay {
 		err = a.SetStatus(ctx, rows, string(ledger.Applied))
@@ -127,11 +128,12 @@ func (a *application) apply(ctx context.Context, items []*task) (err error) {
 		return err
 	}
 
-	late := a.backfill || a.replay && slices.ContainsFunc(items, func(item *task) bool { return item.entry.Backfilled })
+	// A backfilled event comes too late for a projection that depends on order, so that must be rebuilt.
+	late := a.backfill || a.replay && slices.ContainsFunc(tasks, func(t *task) bool { return t.entry.Backfilled })
 	for i := range a.writer.Rules.Projections {
 		p := &a.writer.Rules.Projections[i]
 		if late && p.Order != projection.AnyOrder {
-			err = a.oweRebuild(ctx, p)
+			err = a.markForRebuild(ctx, p)
 		} else {
 			err = a.project(ctx, p, events)
 		}
@@ -142,61 +144,67 @@ func (a *application) apply(ctx context.Context, items []*task) (err error) {
 	return nil
 }
 
-// fail quarantines an item, and makes it hold what comes behind it.
-func (a *application) fail(item *task, cause quarantine.Cause) {
-	entry := a.newEntry(item, cause)
-	if a.replay && item.entry.Reason != quarantine.Held {
-		if entry.Attempts++; entry.Attempts >= a.writer.Rules.Limits.MaxAttempts {
+// fail quarantines a task for a cause of its own, and makes it hold the events behind it. A replay that fails counts as
+// an attempt, unless the event had only been held.
+func (a *application) fail(task *task, cause quarantine.Cause) {
+	entry := a.newEntry(task, cause)
+	if a.replay && task.entry.Reason != quarantine.Held {
+		entry.Attempts++
+		if entry.Attempts >= a.writer.Rules.Limits.MaxAttempts {
 			entry.State = quarantine.Exhausted
 		}
 	}
 	a.holds.add(entry)
-	a.failed = append(a.failed, item)
+	a.failed = append(a.failed, task)
 }
 
-func (a *application) withoutHeld(items []*task) []*task {
+// withoutHeld sets aside the tasks that must wait for an earlier event, and returns the rest.
+func (a *application) withoutHeld(tasks []*task) []*task {
 	if len(a.holds.heads) == 0 {
-		return items
+		return tasks
 	}
 	var free []*task
-	for _, item := range items {
-		if by := a.holds.blocker(item); by != nil {
-			a.waiting = append(a.waiting, held{item, by})
+	for _, task := range tasks {
+		if by := a.holds.blocker(task); by != nil {
+			a.held = append(a.held, heldTask{task, by})
 		} else {
-			free = append(free, item)
+			free = append(free, task)
 		}
 	}
 	return free
 }
 
-func (a *application) newEntry(item *task, cause quarantine.Cause) *quarantine.Entry {
+// newEntry makes a task's quarantine entry, and sets its result. The entry has no id until it is stored.
+func (a *application) newEntry(task *task, cause quarantine.Cause) *quarantine.Entry {
 	entry := &quarantine.Entry{
-		OperationID: item.OperationID, PagingToken: item.PagingToken, Type: item.Type, ContractID: item.Contract(), Key: item.Key(),
+		OperationID: task.OperationID, PagingToken: task.PagingToken, Type: task.Type,
+		ContractID: task.Contract(), Key: task.Key(),
 		Reason: cause.Reason, Detail: cause.Detail, State: quarantine.Pending, Backfilled: a.backfill,
 	}
-	if old := item.entry; a.replay {
+	if old := task.entry; a.replay {
 		entry.Attempts, entry.Backfilled, entry.CreatedAt = old.Attempts, old.Backfilled, old.CreatedAt
 	}
-	item.FeedPosition, item.result = 0, Result{Outcome: ledger.Quarantined, Entry: entry}
+	task.FeedPosition, task.result = 0, Result{Outcome: ledger.Quarantined, Entry: entry}
 	return entry
 }
 
-// storeQuarantined writes the failed first, since the held need their ids.
+// storeQuarantined stores the entries of the failed tasks, and then those of the held ones, which refer to the former
+// by id. An evicted entry that now holds another goes back on the work list.
 func (a *application) storeQuarantined(ctx context.Context) error {
 	if err := a.storeEntries(ctx, a.failed); err != nil {
 		return err
 	}
 	var newlyHeld []*task
 	var evicted []int64
-	for _, h := range a.waiting {
+	for _, h := range a.held {
 		if h.by.State == quarantine.Evicted {
 			h.by.State, evicted = quarantine.Pending, append(evicted, h.by.ID)
 		}
-		if a.replay && h.entry.Reason == quarantine.Held {
+		if a.replay && h.entry.Reason == quarantine.Held { // it is still held, and keeps its entry
 			h.result = Result{Outcome: ledger.Quarantined, Entry: h.entry}
 			continue
 		}
-		cause := quarantine.Cause{Reason: quarantine.Held, Detail: fmt.Sprintf("it must wait for operation %s", h.by.OperationID)}
+		cause := quarantine.Cause{Reason: quarantine.Held, Detail: "it must wait for operation " + h.by.OperationID}
 		a.newEntry(h.task, cause).BlockedBy = h.by.ID
 		newlyHeld = append(newlyHeld, h.task)
 	}
@@ -206,16 +214,17 @@ func (a *application) storeQuarantined(ctx context.Context) error {
 	return a.storeEntries(ctx, newlyHeld)
 }
 
-func (a *application) storeEntries(ctx context.Context, items []*task) error {
+// storeEntries stores the tasks' new entries. A new event also gets its row, and a replayed one's old entry is closed.
+func (a *application) storeEntries(ctx context.Context, tasks []*task) error {
 	var rows []store.Row
 	var superseded []int64
 	var entries []*quarantine.Entry
-	for _, item := range items {
-		entries = append(entries, item.result.Entry)
+	for _, task := range tasks {
+		entries = append(entries, task.result.Entry)
 		if a.replay {
-			superseded = append(superseded, item.entry.ID)
+			superseded = append(superseded, task.entry.ID)
 		} else {
-			rows = append(rows, rowOf(&item.Event.Event, ledger.Quarantined))
+			rows = append(rows, rowOf(&task.Event.Event, ledger.Quarantined))
 		}
 	}
 	if err := a.Insert(ctx, rows); err != nil {

@@ -13,21 +13,12 @@ import (
 	"github.com/tidemark/tidemark/projection"
 )
 
-// Skip moves the cursor to a bookmark that the stream has not read up to, and records the gap, audited.
-func (t *Transaction) Skip(ctx context.Context, to chain.Bookmark, by ledger.Intent) error {
-	gap, err := t.LockedStream.Skip(ctx, to, canonical.Escape([]byte(by.Reason)))
-	if gap == nil || err != nil {
-		return err
-	}
-	return audit.Record(ctx, t.DB, t.Cursor.Stream, "gap.accept", by, ledger.Gap(*gap))
-}
-
 // CanBackfill refuses a range in which a pruned operation could be applied
 // again, and any range while a projection that depends on order cannot be rebuilt.
 func (r *Rules) CanBackfill(ctx context.Context, db postgres.DB, cursor store.Cursor, after, through int64) error {
 	for i := range r.Projections {
 		if p := &r.Projections[i]; p.Order != projection.AnyOrder {
-			if err := CanRebuild(p, cursor, true); err != nil {
+			if err := checkRebuildable(p, cursor, true); err != nil {
 				return fault.Halt("a backfill needs a rebuild of each projection that depends on order, and %w", err)
 			}
 		}
@@ -39,6 +30,7 @@ func (r *Rules) CanBackfill(ctx context.Context, db postgres.DB, cursor store.Cu
 		"begin at that token or later, or keep to an open gap as %s shows it", cursor.PrunedToken, fault.Status)
 }
 
+// recordBackfill closes the gaps that a complete backfill has read, and audits how many operations it admitted.
 func (d *Delivery) recordBackfill(ctx context.Context, t *Transaction, admitted int) error {
 	if d.Backfill.Complete {
 		if err := t.FillGaps(ctx, d.After, d.To.Token); err != nil {
@@ -53,4 +45,13 @@ func (d *Delivery) recordBackfill(ctx context.Context, t *Transaction, admitted 
 		Through  int64 `json:"through,string"`
 		Admitted int   `json:"admitted"`
 	}{d.After, d.To.Token, admitted})
+}
+
+// Skip moves the cursor to a bookmark that the stream has not read up to, and records and audits the gap.
+func (t *Transaction) Skip(ctx context.Context, to chain.Bookmark, by ledger.Intent) error {
+	gap, err := t.LockedStream.Skip(ctx, to, canonical.Escape([]byte(by.Reason)))
+	if gap == nil || err != nil {
+		return err
+	}
+	return audit.Record(ctx, t.DB, t.Cursor.Stream, "gap.accept", by, ledger.Gap(*gap))
 }

@@ -14,7 +14,7 @@ func (t *Transaction) deduplicate(
 	ctx context.Context, tasks []*task, backfill bool,
 ) (fresh []*task, rejections []store.Rejection, err error) {
 	kind := ledger.StreamKind(t.Cursor.Kind)
-	if kind == ledger.HorizonStream && !t.useSavepoints && allPast(t.Cursor.Token, tasks) {
+	if kind == ledger.HorizonStream && !t.isolateFailures && allPast(t.Cursor.Token, tasks) {
 		return tasks, nil, nil // they cannot be stored yet, so catching up costs no look-up
 	}
 	d := ledger.Deduplicator{
@@ -62,7 +62,7 @@ func allPast(token int64, tasks []*task) bool {
 	return true
 }
 
-// lookUp returns the first deliveries of those tasks' events that are stored.
+// lookUp returns what the event ledger holds under the tasks' operation ids.
 func (t *Transaction) lookUp(ctx context.Context, tasks []*task) (map[string]ledger.Event, error) {
 	rows := make([]store.Row, 0, len(tasks))
 	for _, task := range tasks {

@@ -15,8 +15,8 @@ import (
 	"github.com/tidemark/tidemark/projection"
 )
 
-// StoreDefinition makes this writer's definition the stream's, audited. Projections that
-// are new to the stream catch up in the same transaction, so none ever misses
+// StoreDefinition makes this writer's definition the stream's, and audits that. Projections
+// that are new to the stream catch up in the same transaction, so none ever misses
 // an event.
 //
 // It stores nothing if the definition was superseded while this process ran,
@@ -50,6 +50,7 @@ func (w *Writer) StoreDefinition(ctx context.Context, actor string, overruleLead
 	})
 }
 
+// define stores the writer's definition, unless the stream has it already, and records the change.
 func (t *Transaction) define(ctx context.Context, stored Stored, actor string) error {
 	const noteChange = `
 		insert into tidemark.definition_changes
@@ -125,6 +126,7 @@ func Narrowings(ctx context.Context, db postgres.DB, stream string) ([]Narrowing
 
 // ForgetNarrowings clears the stream's narrowings, whose ledger numbers mean nothing on a new chain.
 func (t *Transaction) ForgetNarrowings(ctx context.Context) error {
-	_, err := t.Exec(ctx, `update tidemark.definition_changes set narrowed = '' where stream_name = $1`, t.Cursor.Stream)
+	const update = `update tidemark.definition_changes set narrowed = '' where stream_name = $1`
+	_, err := t.Exec(ctx, update, t.Cursor.Stream)
 	return err
 }

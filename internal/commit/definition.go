@@ -18,7 +18,7 @@ import (
 )
 
 // ErrOtherDefinition reports that a stream is stored with a definition that
-// this process's does not cover.
+// this process cannot write under.
 var ErrOtherDefinition = errors.New("the database has another definition")
 
 // Definition is what decides which events a stream applies and what they write.
@@ -45,7 +45,10 @@ type DefinedProjection struct {
 
 // Definition returns the part of the rules that every writer must share.
 func (r *Rules) Definition() *Definition {
-	d := &Definition{Account: r.Account, Filter: r.Filter.Sorted(), KnownVersions: r.Classifier.KnownVersions, Contracts: r.Classifier.Contracts}
+	d := &Definition{
+		Account: r.Account, Filter: r.Filter.Sorted(),
+		KnownVersions: r.Classifier.KnownVersions, Contracts: r.Classifier.Contracts,
+	}
 	for _, p := range r.Projections {
 		d.Projections = append(d.Projections, DefinedProjection{p.Name, p.Order, p.Version})
 	}
@@ -69,7 +72,8 @@ func decodeDefinition(encoded []byte) (d *Definition, err error) {
 }
 
 func (d *Definition) encode() []byte {
-	encoded, _ := json.Marshal(d, json.Deterministic(true)) // fails only for text that is not UTF-8, which validation refuses
+	// This fails only for text that is not UTF-8, which validation refuses.
+	encoded, _ := json.Marshal(d, json.Deterministic(true))
 	return encoded
 }
 
@@ -95,9 +99,10 @@ func (d *Definition) Has(name string) bool {
 	return d != nil && slices.ContainsFunc(d.Projections, func(p DefinedProjection) bool { return p.Name == name })
 }
 
-// covers says how a writer with definition d falls short of the stored one.
-// Known versions may differ: a writer that knows fewer only quarantines more.
-func (d *Definition) covers(stored *Definition) error {
+// checkCompatible returns nil if a writer with definition d may write to a stream that has the stored one, and
+// otherwise says how the stored one differs. The account, the filter and the projections must be the same, and d must
+// declare every stored call. Known versions may differ: a writer that knows fewer only quarantines more.
+func (d *Definition) checkCompatible(stored *Definition) error {
 	if stored == nil {
 		return errors.New("none is stored yet")
 	}
@@ -121,7 +126,8 @@ func (d *Definition) covers(stored *Definition) error {
 		}
 		for _, call := range contract.Calls {
 			if !slices.ContainsFunc(d.Contracts[i].Calls, sameDeclaration(call)) {
-				return fmt.Errorf("it declares version %d of %s for contract %s", call.Version, call.Function, contract.ID)
+				return fmt.Errorf("it declares version %d of %s for contract %s",
+					call.Version, call.Function, contract.ID)
 			}
 		}
 	}

@@ -21,13 +21,16 @@ var errTimeout = errors.New("it ran past its time limit")
 
 // runApply calls Apply once for each round of events, within the projection's time
 // limit and on a transaction that it cannot end. A panic becomes a [*panicError].
-func runApply(ctx context.Context, p *projection.Projection, tx postgres.Tx, stream string, rounds iter.Seq[[]*projection.Event]) error {
+func runApply(
+	ctx context.Context, p *projection.Projection, tx postgres.Tx, stream string, rounds iter.Seq[[]*projection.Event],
+) error {
 	limit := cmp.Or(p.Timeout, defaultTimeout)
-	return guard(ctx, p, tx, func() error {
+	return forbidCommit(ctx, p, tx, func() error {
 		for events := range rounds {
 			ctx, cancel := context.WithTimeout(ctx, limit)
 			err := call(ctx, tx, p.Apply, projection.Batch{Stream: stream, Schema: tx.Schema(), Events: events})
-			if cancel(); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			cancel()
+			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				return fmt.Errorf("%w of %s", errTimeout, limit)
 			}
 			if err != nil {
@@ -40,12 +43,17 @@ func runApply(ctx context.Context, p *projection.Projection, tx postgres.Tx, str
 
 // runReset calls Reset as [runApply] calls Apply, with no time limit.
 func runReset(ctx context.Context, p *projection.Projection, tx postgres.Tx, stream string) error {
-	return guard(ctx, p, tx, func() error { return call(ctx, tx, p.Reset, projection.Batch{Stream: stream, Schema: tx.Schema()}) })
+	batch := projection.Batch{Stream: stream, Schema: tx.Schema()}
+	return forbidCommit(ctx, p, tx, func() error { return call(ctx, tx, p.Reset, batch) })
 }
 
 var errEnded = errors.New("it ended the transaction, or hid an error that aborted it")
 
-func call(ctx context.Context, tx postgres.Tx, f func(context.Context, pgx.Tx, projection.Batch) error, batch projection.Batch) (err error) {
+// call runs a projection's function, recovers from its panic, and checks that it has left the transaction usable.
+func call(
+	ctx context.Context, tx postgres.Tx, f func(context.Context, pgx.Tx, projection.Batch) error,
+	batch projection.Batch,
+) (err error) {
 	const idle, aborted = 'I', 'E'
 	defer func() {
 		if value := recover(); value != nil {
@@ -59,9 +67,10 @@ func call(ctx context.Context, tx postgres.Tx, f func(context.Context, pgx.Tx, p
 	return err
 }
 
-// guard keeps Go code from committing by sending COMMIT as text. Postgres runs
-// a held cursor's query at COMMIT, so one that fails turns that into a rollback.
-func guard(ctx context.Context, p *projection.Projection, tx postgres.Tx, work func() error) error {
+// forbidCommit runs a Go projection's work so that it cannot commit, even by sending COMMIT as text. While the
+// work runs, a cursor WITH HOLD is open whose query divides by zero. Postgres runs such a query at COMMIT, so that
+// fails and rolls back.
+func forbidCommit(ctx context.Context, p *projection.Projection, tx postgres.Tx, work func() error) error {
 	const (
 		open = `declare tidemark_guard cursor with hold for select 1 / floor(random())::int`
 		end  = `close tidemark_guard`

@@ -24,8 +24,8 @@ type Process struct {
 
 // changes holds the times, since the process started, of the last changes of a stream's definition.
 type changes struct {
-	toOther time.Time // that superseded the process's definition
-	toOwn   time.Time // that stored the process's definition, whoever made it
+	toOther time.Time // of the last that superseded the process's definition
+	toOwn   time.Time // of the last that stored the process's definition, whoever made it
 }
 
 // NewProcess returns a process that writes through a pool of so many connections.
@@ -68,7 +68,8 @@ var ErrSuperseded = errors.New("this process's was superseded while it ran")
 // It fails with [ErrSuperseded] if the process cannot write to the stream at all.
 func (p *Process) Superseded(ctx context.Context, db postgres.DB, r *Rules, stored Stored) (bool, error) {
 	const lastChanges = `
-		select coalesce(max(changed_at) filter (where replaced = $3 or process_started_at > $2 and stored <> $3), 'epoch'),
+		select coalesce(max(changed_at) filter (where replaced = $3 or process_started_at > $2 and stored <> $3),
+		                'epoch'),
 		       coalesce(max(changed_at) filter (where stored = $3), 'epoch')
 		from tidemark.definition_changes where stream_name = $1 and changed_at > $2`
 	startedAt, err := p.StartedAt(ctx, db)
@@ -77,7 +78,8 @@ func (p *Process) Superseded(ctx context.Context, db postgres.DB, r *Rules, stor
 	}
 	mine := r.Definition()
 	var last changes
-	if err := db.QueryRow(ctx, lastChanges, r.Stream, startedAt, mine.Digest()).Scan(&last.toOther, &last.toOwn); err != nil {
+	err = db.QueryRow(ctx, lastChanges, r.Stream, startedAt, mine.Digest()).Scan(&last.toOther, &last.toOwn)
+	if err != nil {
 		return false, err
 	}
 	last = p.remember(r.Stream, last)
@@ -87,7 +89,7 @@ func (p *Process) Superseded(ctx context.Context, db postgres.DB, r *Rules, stor
 	switch {
 	case last.toOther.Before(startedAt) || last.toOther.Before(last.toOwn):
 		return false, nil
-	case !lostInRestore && mine.covers(stored.Definition) == nil:
+	case !lostInRestore && mine.checkCompatible(stored.Definition) == nil:
 		return true, nil
 	}
 	return true, fault.Halt("%w for stream %q: %w; replace the process with one that has the newer configuration, "+

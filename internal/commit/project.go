@@ -20,7 +20,8 @@ func (e *projectionError) Unwrap() error { return e.err }
 func (t *Transaction) project(ctx context.Context, p *projection.Projection, events []*projection.Event) error {
 	err := runApply(ctx, p, t.Tx, t.Cursor.Stream, func(run func([]*projection.Event) bool) {
 		for _, round := range rounds(p.Order, events) {
-			if t.ResetWatchdog(p.Timeout); !run(round) {
+			t.ResetWatchdog(p.Timeout)
+			if !run(round) {
 				return
 			}
 		}
@@ -31,8 +32,9 @@ func (t *Transaction) project(ctx context.Context, p *projection.Projection, eve
 	return nil
 }
 
-// rounds splits events so that each round has at most one of each key, and a
-// key's events keep their order.
+// rounds divides events among the calls of a projection. One that takes any order gets them all at once, and a strict
+// one gets them one by one. Otherwise each round has at most one event of each key, and a key's events keep their
+// order.
 func rounds(order projection.Order, events []*projection.Event) (all [][]*projection.Event) {
 	if order == projection.AnyOrder {
 		return [][]*projection.Event{events}
@@ -44,7 +46,8 @@ func rounds(order projection.Order, events []*projection.Event) (all [][]*projec
 			key = e.Key()
 		}
 		round := seen[key]
-		if seen[key]++; round == len(all) {
+		seen[key]++
+		if round == len(all) {
 			all = append(all, nil)
 		}
 		all[round] = append(all[round], e)

@@ -17,38 +17,20 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// oweRebuild notes that an ordered projection has missed a backfilled event.
-func (t *Transaction) oweRebuild(ctx context.Context, p *projection.Projection) error {
-	if err := CanRebuild(p, t.Cursor, true); err != nil {
-		return err
-	}
-	return t.AddRebuildDue(ctx, p.Name)
-}
-
-// CanRebuild says what stands in the way of rebuilding a projection, if anything.
-func CanRebuild(p *projection.Projection, cursor store.Cursor, reset bool) error {
-	if reset && p.Reset == nil {
-		return fault.Halt("projection %q cannot be rebuilt: it has no reset", p.Name)
-	}
-	if cursor.PrunedPosition > 0 {
-		return fault.Halt("projection %q needs the whole ledger, but the first %d events of stream %q were pruned",
-			p.Name, cursor.PrunedPosition, cursor.Stream)
-	}
-	return nil
-}
-
 // Rebuilt is the result of a rebuild.
 type Rebuilt struct {
-	Events int64
-	Total  int64
+	Events int64 // given to the projection so far
+	Total  int64 // to be given in all
 	// Undeclared counts applied calls that match none of today's declarations.
 	// They stay plain calls.
 	Undeclared int64
 }
 
-// Rebuild resets a projection and fills it from the ledger, in one audited
+// Rebuild resets a projection and fills it from the event ledger, in one audited
 // transaction. The stream waits meanwhile. Progress may be nil.
-func (w *Writer) Rebuild(ctx context.Context, name string, by ledger.Intent, progress func(Rebuilt)) (done Rebuilt, err error) {
+func (w *Writer) Rebuild(
+	ctx context.Context, name string, by ledger.Intent, progress func(Rebuilt),
+) (done Rebuilt, err error) {
 	i := slices.IndexFunc(w.Rules.Projections, func(p projection.Projection) bool { return p.Name == name })
 	if i < 0 {
 		return done, fault.Usage("stream %q has no projection %q in this configuration", w.Rules.Stream, name)
@@ -72,7 +54,7 @@ func (w *Writer) RebuildDue(ctx context.Context, by ledger.Intent) (rebuilt []st
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range w.Rules.Ordered() {
+	for _, name := range w.Rules.ordered() {
 		if slices.Contains(due, name) {
 			if _, err := w.Rebuild(ctx, name, by, nil); err != nil {
 				return rebuilt, err
@@ -83,16 +65,18 @@ func (w *Writer) RebuildDue(ctx context.Context, by ledger.Intent) (rebuilt []st
 	return rebuilt, nil
 }
 
-// rebuild gives a projection every applied event in the ledger, in chain
+// rebuild gives a projection every applied event in the event ledger, in chain
 // order, after its Reset if reset is true. Readers see the old rows until the
 // transaction commits. Progress may be nil.
-func (t *Transaction) rebuild(ctx context.Context, p *projection.Projection, reset bool, progress func(Rebuilt)) (Rebuilt, error) {
+func (t *Transaction) rebuild(
+	ctx context.Context, p *projection.Projection, reset bool, progress func(Rebuilt),
+) (Rebuilt, error) {
 	done := Rebuilt{Total: t.Cursor.FeedPosition}
-	if err := CanRebuild(p, t.Cursor, reset); err != nil {
+	if err := checkRebuildable(p, t.Cursor, reset); err != nil {
 		return done, err
 	}
 	var joined int64
-	if p.Start == projection.FromNow { // what it was meant not to see, it does not see now
+	if p.Start == projection.FromNow { // it gets only the events since it joined the stream
 		stored, err := ReadDefinition(ctx, t.DB, t.Cursor.Stream)
 		if err != nil {
 			return done, err
@@ -107,13 +91,14 @@ func (t *Transaction) rebuild(ctx context.Context, p *projection.Projection, res
 		}
 	}
 
-	// The stream is locked, so its ledger stands still and another connection
+	// The stream is locked, so its events do not change, and another connection
 	// can read ahead while this one writes.
 	group, groupCtx := errgroup.WithContext(ctx)
 	pages := make(chan []Scanned, 1)
 	group.Go(func() error {
 		defer close(pages)
-		return t.writer.Rules.Scan(groupCtx, t.writer.DB.DB, store.Page{AfterToken: -1, Through: math.MaxInt64}, func(items []Scanned) error {
+		everything := store.Page{AfterToken: -1, Through: math.MaxInt64}
+		return t.writer.Rules.Scan(groupCtx, t.writer.DB.DB, everything, func(items []Scanned) error {
 			select {
 			case pages <- items:
 				return nil
@@ -144,6 +129,7 @@ func (t *Transaction) rebuild(ctx context.Context, p *projection.Projection, res
 	return done, t.ClearRebuildDue(ctx, p.Name)
 }
 
+// reproject gives a projection one page of events, and counts them in done.
 func (t *Transaction) reproject(ctx context.Context, p *projection.Projection, items []Scanned, done *Rebuilt) error {
 	t.ResetWatchdog(0)
 	events := make([]*projection.Event, 0, len(items))
@@ -161,7 +147,28 @@ func (t *Transaction) reproject(ctx context.Context, p *projection.Projection, i
 	}
 	done.Events += int64(len(events))
 	if err := t.project(ctx, p, events); err != nil {
-		return retry.Permanent(fmt.Errorf("between operations %s and %s: %w", events[0].OperationID, events[len(events)-1].OperationID, err))
+		first, last := events[0].OperationID, events[len(events)-1].OperationID
+		return retry.Permanent(fmt.Errorf("between operations %s and %s: %w", first, last, err))
+	}
+	return nil
+}
+
+// markForRebuild notes that an ordered projection has missed a backfilled event.
+func (t *Transaction) markForRebuild(ctx context.Context, p *projection.Projection) error {
+	if err := checkRebuildable(p, t.Cursor, true); err != nil {
+		return err
+	}
+	return t.AddRebuildDue(ctx, p.Name)
+}
+
+// checkRebuildable fails if a projection needs a reset and has none, or if some of the stream's events were pruned.
+func checkRebuildable(p *projection.Projection, cursor store.Cursor, reset bool) error {
+	if reset && p.Reset == nil {
+		return fault.Halt("projection %q cannot be rebuilt: it has no reset", p.Name)
+	}
+	if cursor.PrunedPosition > 0 {
+		return fault.Halt("projection %q needs the whole ledger, but the first %d events of stream %q were pruned",
+			p.Name, cursor.PrunedPosition, cursor.Stream)
 	}
 	return nil
 }

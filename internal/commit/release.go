@@ -2,12 +2,29 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/quarantine"
 )
+
+// followUp releases the events that the resolved entries held, and rebuilds the ordered projections that have missed a
+// backfilled one. A discard may lack the stream's configuration; the stream's leader then releases the events.
+func (w *Writer) followUp(ctx context.Context, summary *quarantine.Summary, by ledger.Intent) error {
+	released, err := w.Release(ctx, by)
+	summary.Released += released
+	if err == nil {
+		var rebuilt []string
+		rebuilt, err = w.RebuildDue(ctx, by)
+		summary.Rebuilt = append(summary.Rebuilt, rebuilt...)
+	}
+	if errors.Is(err, ErrOtherDefinition) {
+		return nil
+	}
+	return err
+}
 
 // Release replays the held events that have nothing left to wait for, and
 // returns how many were applied.
@@ -18,12 +35,14 @@ func (w *Writer) Release(ctx context.Context, by ledger.Intent) (total int64, er
 			return total, err
 		}
 		applied, err := w.releaseOnce(ctx, by)
-		if total += applied; err != nil || applied == 0 {
+		total += applied
+		if err != nil || applied == 0 {
 			return total, err
 		}
 	}
 }
 
+// releaseOnce goes through the work list once. An event that fails when it is released holds those behind it in turn.
 func (w *Writer) releaseOnce(ctx context.Context, by ledger.Intent) (applied int64, err error) {
 	how := replayOptions{By: by, Force: true, action: "quarantine.release"}
 	walk := worklist.HoldWalk{Stream: w.Rules.Stream, Scope: w.Rules.Scope()}

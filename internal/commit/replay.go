@@ -25,11 +25,11 @@ type replayOptions struct {
 	// Refetched holds newer content for some of the events, by operation id.
 	Refetched map[string]ledger.Event
 
-	action string
+	action string // its name in the audit log
 }
 
-// replay runs the events behind some entries, which are in chain order, through
-// the commit path again, audited. It never moves the cursor.
+// replay runs the events of some entries, which are in chain order, through the commit path again, and records that in
+// the audit log. It never moves the cursor. Like [Writer.Commit], it takes one transaction unless a projection is slow.
 func (w *Writer) replay(ctx context.Context, ids []int64, how replayOptions) (all []quarantine.EntryResult, err error) {
 	if how.action == "" {
 		how.action = "quarantine.replay"
@@ -40,11 +40,11 @@ func (w *Writer) replay(ctx context.Context, ids []int64, how replayOptions) (al
 		var report Report
 		began := time.Now()
 		err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
-			taken = w.partSize.of(len(ids))
+			taken = w.batchLimit.take(len(ids))
 			if results, report, err = t.replay(ctx, ids[:taken], how); err != nil {
 				return err
 			}
-			return t.finish(ctx, how, results)
+			return t.auditOrRollBack(ctx, how, results)
 		})
 		if err != nil {
 			return all, err
@@ -57,65 +57,60 @@ func (w *Writer) replay(ctx context.Context, ids []int64, how replayOptions) (al
 	return all, nil
 }
 
-func (t *Transaction) replay(ctx context.Context, ids []int64, how replayOptions) ([]quarantine.EntryResult, Report, error) {
-	open, results, err := t.unresolved(ctx, ids, how.Force)
+// replay does the work of one transaction.
+func (t *Transaction) replay(
+	ctx context.Context, ids []int64, how replayOptions,
+) ([]quarantine.EntryResult, Report, error) {
+	open, skipped, err := t.readEntries(ctx, ids, how.Force)
 	if err != nil {
 		return nil, Report{}, err
 	}
-	items, unwanted, err := t.restore(ctx, open, how)
+	events, err := t.readEvents(ctx, open, how)
 	if err != nil {
 		return nil, Report{}, err
 	}
-	dropped, err := t.discard(ctx, unwanted, quarantine.ResultFilteredOut)
+	tasks, unwanted, err := t.reclassify(ctx, open, events)
 	if err != nil {
 		return nil, Report{}, err
 	}
-	t.useSavepoints = t.useSavepoints || how.DryRun
+	filteredOut, err := t.discard(ctx, unwanted, quarantine.ResultFilteredOut)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	t.isolateFailures = t.isolateFailures || how.DryRun // that checks deferred constraints, as no COMMIT will
 	a := application{Transaction: t, replay: true}
-	evicted, err := a.run(ctx, items)
+	evicted, err := a.run(ctx, tasks)
 	if err != nil {
 		return nil, Report{}, err
 	}
 
-	results = append(results, dropped...)
+	results := slices.Concat(skipped, filteredOut)
 	var applied []int64
-	for _, item := range items {
-		results = append(results, item.entryResult(how.DryRun))
-		if item.result.Outcome == ledger.Applied {
-			applied = append(applied, item.entry.ID)
+	for _, task := range tasks {
+		results = append(results, task.entryResult(how.DryRun))
+		if task.result.Outcome == ledger.Applied {
+			applied = append(applied, task.entry.ID)
 		}
 	}
-	return results, Report{Results: resultsOf(items), Evicted: evicted}, worklist.Resolve(ctx, t.LockedStream, applied, quarantine.Replayed)
+	err = worklist.Resolve(ctx, t.LockedStream, applied, quarantine.Replayed)
+	return results, Report{Results: resultsOf(tasks), Evicted: evicted}, err
 }
 
-// discard gives up on the events behind some entries, audited. The ledger keeps
-// them, so they are duplicates if they come again.
-func (w *Writer) discard(ctx context.Context, ids []int64, how replayOptions) (results []quarantine.EntryResult, err error) {
-	how.action = "quarantine.discard"
-	err = w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *Transaction) error {
-		var open []quarantine.Entry
-		if open, results, err = t.unresolved(ctx, ids, true); err != nil {
-			return err
-		}
-		dropped, err := t.discard(ctx, open, quarantine.ResultDiscarded)
-		if err != nil {
-			return err
-		}
-		results = append(results, dropped...)
-		return t.finish(ctx, how, results)
-	})
-	return results, err
-}
-
-// unresolved reads the entries under the lock, and sets aside those that may not be touched.
-func (t *Transaction) unresolved(ctx context.Context, ids []int64, force bool) (open []quarantine.Entry, skipped []quarantine.EntryResult, err error) {
+// readEntries reads entries again, now that the stream is locked. It skips those that are resolved and, unless force is
+// set, those that are exhausted.
+func (t *Transaction) readEntries(
+	ctx context.Context, ids []int64, force bool,
+) (open []quarantine.Entry, skipped []quarantine.EntryResult, err error) {
 	entries, err := worklist.Get(ctx, t.DB, ids...)
 	for _, e := range entries {
+		result := quarantine.EntryResult{ID: e.ID, OperationID: e.OperationID, State: e.State}
 		switch {
 		case e.State.Resolved():
-			skipped = append(skipped, quarantine.EntryResult{ID: e.ID, OperationID: e.OperationID, Status: quarantine.ResultAlreadyResolved, State: e.State})
+			result.Status = quarantine.ResultAlreadyResolved
+			skipped = append(skipped, result)
 		case e.State == quarantine.Exhausted && !force:
-			skipped = append(skipped, quarantine.EntryResult{ID: e.ID, OperationID: e.OperationID, Status: quarantine.ResultExhausted, Reason: e.Reason, State: e.State})
+			result.Status, result.Reason = quarantine.ResultExhausted, e.Reason
+			skipped = append(skipped, result)
 		default:
 			open = append(open, e)
 		}
@@ -123,108 +118,103 @@ func (t *Transaction) unresolved(ctx context.Context, ids []int64, force bool) (
 	return open, skipped, err
 }
 
-// restore reads the entries' events under today's rules. An event that was kept
-// only because it could not be read now faces the filter.
-func (t *Transaction) restore(ctx context.Context, entries []quarantine.Entry, how replayOptions) (items []*task, unwanted []quarantine.Entry, err error) {
-	events, err := t.eventsOf(ctx, entries, how)
-	if err != nil {
-		return nil, nil, err
-	}
-	rules := t.writer.Rules
-	var parser canonical.Parser
-	all, payloads := make([]*classify.Item, len(entries)), make([]*canonical.Value, len(entries))
-	for i := range entries {
-		if rules.Filter.IsZero() { // which reads no payload
-			parser.Reset()
-		}
-		all[i], payloads[i] = rules.Restore(&parser, events[entries[i].OperationID], false)
-		if all[i].Invalid != nil {
-			return nil, nil, fault.Halt("the ledger has no sound payload for operation %s; run %s",
-				entries[i].OperationID, fault.Verify)
-		}
-	}
-	keeps, err := rules.Keeps(ctx, watch.Among(t.DB, t.Cursor.Stream), nil, all, payloads)
-	for i, item := range newTasks(all) {
-		item.entry = &entries[i]
-		if keeps[i] || classify.Readable(item.entry.Reason) {
-			items = append(items, item)
-		} else {
-			unwanted = append(unwanted, *item.entry)
-		}
-	}
-	return items, unwanted, err
-}
-
-// eventsOf reads the entries' events from the ledger, and replaces the refetched.
-func (t *Transaction) eventsOf(ctx context.Context, entries []quarantine.Entry, how replayOptions) (map[string]ledger.Event, error) {
+// readEvents returns the entries' events from the event ledger, by operation id. Where a refetched event differs, it
+// replaces the stored one, and that is audited.
+func (t *Transaction) readEvents(
+	ctx context.Context, entries []quarantine.Entry, how replayOptions,
+) (map[string]ledger.Event, error) {
 	type replacement struct {
 		OperationID string             `json:"operationId"`
 		Old         ledger.Fingerprint `json:"oldFingerprint"`
 		New         ledger.Fingerprint `json:"newFingerprint"`
 	}
-	records, err := store.Find(ctx, t.DB, t.Cursor.Stream, worklist.OperationIDs(entries)...)
+	rows, err := store.Find(ctx, t.DB, t.Cursor.Stream, worklist.OperationIDs(entries)...)
 	if err != nil {
 		return nil, err
 	}
-	events := make(map[string]ledger.Event, len(records))
+	events := make(map[string]ledger.Event, len(rows))
 	var replaced []replacement
-	for _, row := range records {
-		record := RecordOf(row)
-		events[record.OperationID] = record.Event
-		if newer, ok := how.Refetched[record.OperationID]; ok && newer.Fingerprint != record.Fingerprint {
+	for _, row := range rows {
+		id, event := row.OperationID, RecordOf(row).Event
+		if newer, ok := how.Refetched[id]; ok && newer.Fingerprint != event.Fingerprint {
 			if err := t.Replace(ctx, rowOf(&newer, ledger.Quarantined)); err != nil {
 				return nil, err
 			}
-			events[record.OperationID], replaced = newer, append(replaced, replacement{record.OperationID, record.Fingerprint, newer.Fingerprint})
+			replaced = append(replaced, replacement{id, event.Fingerprint, newer.Fingerprint})
+			event = newer
 		}
+		events[id] = event
 	}
 	if replaced != nil {
-		err = audit.Record(ctx, t.DB, t.Cursor.Stream, "quarantine.refetch", how.By, map[string][]replacement{"operations": replaced})
+		detail := map[string][]replacement{"operations": replaced}
+		err = audit.Record(ctx, t.DB, t.Cursor.Stream, "quarantine.refetch", how.By, detail)
 	}
 	return events, err
 }
 
-func (t *Transaction) discard(ctx context.Context, entries []quarantine.Entry, status quarantine.Result) (results []quarantine.EntryResult, err error) {
-	if len(entries) == 0 {
-		return nil, nil
+// reclassify makes tasks of the entries' events under today's rules. An event that the stream kept only because it
+// could not be read is filtered now, and its entry is returned as unwanted if it does not pass. Any other event has
+// passed the filter once, and is not filtered again.
+func (t *Transaction) reclassify(
+	ctx context.Context, entries []quarantine.Entry, events map[string]ledger.Event,
+) (tasks []*task, unwanted []quarantine.Entry, err error) {
+	rules := t.writer.Rules
+	var parser canonical.Parser
+	items, payloads := make([]*classify.Item, len(entries)), make([]*canonical.Value, len(entries))
+	for i, entry := range entries {
+		if rules.Filter.IsZero() { // no filter will read the payloads, so their memory can be reused
+			parser.Reset()
+		}
+		items[i], payloads[i] = rules.Restore(&parser, events[entry.OperationID], false)
+		if items[i].Invalid != nil {
+			return nil, nil, fault.Halt("the ledger has no sound payload for operation %s; run %s",
+				entry.OperationID, fault.Verify)
+		}
 	}
-	rows := make([]store.Row, len(entries))
-	for i, e := range entries {
-		rows[i].OperationID = e.OperationID
-		results = append(results, quarantine.EntryResult{ID: e.ID, OperationID: e.OperationID, Status: status})
+	keeps, err := rules.Keeps(ctx, watch.Among(t.DB, t.Cursor.Stream), nil, items, payloads)
+	for i, task := range newTasks(items) {
+		task.entry = &entries[i]
+		if keeps[i] || classify.Readable(task.entry.Reason) {
+			tasks = append(tasks, task)
+		} else {
+			unwanted = append(unwanted, *task.entry)
+		}
 	}
-	if err := t.SetStatus(ctx, rows, string(ledger.Discarded)); err != nil {
-		return nil, err
-	}
-	return results, worklist.Resolve(ctx, t.LockedStream, worklist.IDs(entries), quarantine.Discarded)
+	return tasks, unwanted, err
 }
 
-// finish audits the entries that changed, or rolls back if nothing did.
-func (t *Transaction) finish(ctx context.Context, how replayOptions, results []quarantine.EntryResult) error {
+// entryResult says what a replay did with the task's entry.
+func (t *task) entryResult(dryRun bool) quarantine.EntryResult {
+	r := quarantine.EntryResult{ID: t.entry.ID, OperationID: t.OperationID, Status: quarantine.ResultApplied}
+	now := t.result.Entry
+	if now == nil {
+		return r
+	}
+	r.Status = quarantine.ResultRequarantined
+	r.NewID, r.Reason, r.Detail, r.State = now.ID, now.Reason, now.Detail, now.State
+	if now == t.entry {
+		r.Status = quarantine.ResultHeld
+	} else if dryRun {
+		r.NewID = 0 // the new entry is about to be rolled back
+	}
+	return r
+}
+
+// auditOrRollBack records the entries that changed in the audit log. It returns [ErrRollBack] for a dry run, and when
+// there is nothing to commit.
+func (t *Transaction) auditOrRollBack(ctx context.Context, how replayOptions, results []quarantine.EntryResult) error {
 	changed := slices.DeleteFunc(slices.Clone(results), func(r quarantine.EntryResult) bool {
-		return r.Status == quarantine.ResultHeld || r.Status == quarantine.ResultExhausted || r.Status == quarantine.ResultAlreadyResolved
+		return r.Status == quarantine.ResultHeld || r.Status == quarantine.ResultExhausted ||
+			r.Status == quarantine.ResultAlreadyResolved
 	})
 	switch {
 	case how.DryRun || len(changed) == 0 && len(how.Refetched) == 0:
 		return ErrRollBack
-	case len(changed) == 0:
+	case len(changed) == 0: // a held event may still have been replaced
 		return nil
 	}
 	return audit.Record(ctx, t.DB, t.Cursor.Stream, how.action, how.By, struct {
 		Forced  bool                     `json:"forced,omitzero"`
 		Entries []quarantine.EntryResult `json:"entries"`
 	}{how.Force, changed})
-}
-
-func (item *task) entryResult(dryRun bool) quarantine.EntryResult {
-	r := quarantine.EntryResult{ID: item.entry.ID, OperationID: item.OperationID, Status: quarantine.ResultApplied}
-	if now := item.result.Entry; now != nil {
-		r.Status, r.NewID, r.Reason, r.Detail, r.State = quarantine.ResultRequarantined, now.ID, now.Reason, now.Detail, now.State
-		if now == item.entry {
-			r.Status = quarantine.ResultHeld
-		} else if dryRun {
-			r.NewID = 0
-		}
-	}
-	return r
 }

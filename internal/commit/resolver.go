@@ -2,7 +2,6 @@ package commit
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tidemark/tidemark/internal/postgres"
 	"github.com/tidemark/tidemark/internal/store/worklist"
@@ -13,7 +12,8 @@ import (
 // Resolver replays and discards quarantine entries, in any number of streams.
 type Resolver struct {
 	DB postgres.DB
-	// Open returns the means to work on a stream. A replay needs a writer with the stream's configuration.
+	// Open returns a stream's writer, and the way to read its operations again. For a replay, the writer must have the
+	// stream's configuration.
 	Open func(stream string) (*Writer, Refetch, error)
 }
 
@@ -31,7 +31,7 @@ func (r *Resolver) Discard(ctx context.Context, request quarantine.Request) (qua
 	return r.resolve(ctx, request, (*Writer).discard)
 }
 
-// resolve calls act for each batch of each stream's chosen entries, and then finishes what that has made possible.
+// resolve calls act for each batch of each stream's chosen entries, and then releases the events that they held.
 func (r *Resolver) resolve(
 	ctx context.Context, request quarantine.Request,
 	act func(*Writer, context.Context, []int64, replayOptions) ([]quarantine.EntryResult, error),
@@ -87,20 +87,4 @@ func summarise(summary *quarantine.Summary, results []quarantine.EntryResult, on
 			onResult(result)
 		}
 	}
-}
-
-// followUp releases the events that the resolved entries held, and rebuilds the ordered projections that have missed a
-// backfilled one. A discard may lack the stream's configuration; the stream's leader then releases the events.
-func (w *Writer) followUp(ctx context.Context, summary *quarantine.Summary, by ledger.Intent) error {
-	released, err := w.Release(ctx, by)
-	summary.Released += released
-	if err == nil {
-		var rebuilt []string
-		rebuilt, err = w.RebuildDue(ctx, by)
-		summary.Rebuilt = append(summary.Rebuilt, rebuilt...)
-	}
-	if errors.Is(err, ErrOtherDefinition) {
-		return nil
-	}
-	return err
 }

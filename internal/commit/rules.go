@@ -16,7 +16,7 @@ type Rules struct {
 	Stream      string
 	Account     string // whose own feed the stream follows, if any
 	Projections []projection.Projection
-	Retired     []string // names of projections
+	Retired     []string // the projections that the configuration lists as retired
 	Limits      quarantine.Limits
 }
 
@@ -34,8 +34,8 @@ func (r *Rules) Scope() worklist.Scope {
 	return scope
 }
 
-// BatchSize is how many events are enough for a commit. Ordered projections may
-// need a call for each, and the cursor stays locked meanwhile.
+// BatchSize is how many events are enough for a commit. It is small if a projection depends on order, since that may
+// need a call for each event, and the cursor stays locked meanwhile.
 func (r *Rules) BatchSize() int {
 	if r.Scope() != worklist.NoHolds {
 		return 150
@@ -51,8 +51,8 @@ func (r *Rules) shortestTimeout() time.Duration {
 	return shortest
 }
 
-// Ordered returns the names of the projections that depend on order.
-func (r *Rules) Ordered() (names []string) {
+// ordered returns the names of the projections that depend on order.
+func (r *Rules) ordered() (names []string) {
 	for _, p := range r.Projections {
 		if p.Order != projection.AnyOrder {
 			names = append(names, p.Name)

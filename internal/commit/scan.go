@@ -29,14 +29,14 @@ func (r *Rules) Scan(ctx context.Context, db postgres.DB, page store.Page, visit
 	group.Go(func() error {
 		defer close(pages)
 		for {
-			records, err := store.Read(ctx, db, r.Stream, page)
-			if err != nil || len(records) == 0 {
+			rows, err := store.Read(ctx, db, r.Stream, page)
+			if err != nil || len(rows) == 0 {
 				return err
 			}
 			select {
-			case pages <- records:
-				page = page.Next(records)
-				page.Limit = min(2*len(records), scanPage) // large payloads make short pages
+			case pages <- rows:
+				page = page.Next(rows)
+				page.Limit = min(2*len(rows), scanPage) // large payloads make short pages
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -44,9 +44,9 @@ func (r *Rules) Scan(ctx context.Context, db postgres.DB, page store.Page, visit
 	})
 	group.Go(func() error {
 		var parser canonical.Parser
-		for records := range pages {
-			items := make([]Scanned, len(records))
-			for i, row := range records {
+		for rows := range pages {
+			items := make([]Scanned, len(rows))
+			for i, row := range rows {
 				record := RecordOf(row)
 				parser.Reset()
 				items[i].Item, _ = r.Restore(&parser, record.Event, record.Status == ledger.Applied)

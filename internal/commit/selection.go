@@ -11,59 +11,43 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// selection yields one stream's chosen entries in chain order.
+// selection is one stream's chosen entries.
 type selection struct {
 	stream string
-	next   func(limit int) ([]quarantine.Entry, error)
+	next   func(limit int) ([]quarantine.Entry, error) // gives more in chain order, and none at the end
 }
 
-// batches yields a selection in parts that suit one commit, in number and in bytes.
-func (w *Writer) batches(ctx context.Context, from selection) iter.Seq2[[]quarantine.Entry, error] {
-	return func(yield func([]quarantine.Entry, error) bool) {
-		for limit := min(w.Rules.BatchSize(), 2000); ; {
-			entries, err := from.next(limit)
-			if err == nil && len(entries) == 0 {
-				return
-			}
-			for n := 0; err == nil && len(entries) > 0; entries = entries[n:] {
-				n, err = store.CountWithinBytes(ctx, w.DB.DB, w.Rules.Stream, worklist.OperationIDs(entries[:min(limit, len(entries))]))
-				if err == nil && !yield(entries[:n], nil) {
-					return
-				}
-				limit = min(w.Rules.BatchSize(), 2000, 2*n)
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-		}
-	}
-}
-
-func choose(ctx context.Context, db postgres.DB, r quarantine.Request) (selections []selection, err error) {
-	if (r.All == nil) == (len(r.IDs) == 0) {
+// choose returns a selection for each stream in which a request chooses entries.
+func choose(ctx context.Context, db postgres.DB, r quarantine.Request) ([]selection, error) {
+	switch {
+	case (r.All == nil) == (len(r.IDs) == 0):
 		return nil, fault.Usage("give either quarantine ids or all")
+	case r.All != nil:
+		return chooseByFilter(ctx, db, *r.All)
 	}
-	if r.All != nil {
-		return chooseAll(ctx, db, *r.All)
-	}
-	entries, err := worklist.GetAll(ctx, db, r.IDs...)
+	return chooseByID(ctx, db, r.IDs)
+}
+
+func chooseByID(ctx context.Context, db postgres.DB, ids []int64) (selections []selection, err error) {
+	entries, err := worklist.GetAll(ctx, db, ids...) // in order of stream
 	for len(entries) > 0 {
-		end := 1
-		for end < len(entries) && entries[end].Stream == entries[0].Stream {
+		stream, end := entries[0].Stream, 1
+		for end < len(entries) && entries[end].Stream == stream {
 			end++
 		}
 		rest := entries[:end]
-		selections = append(selections, selection{rest[0].Stream, func(limit int) (some []quarantine.Entry, _ error) {
-			some, rest = rest[:min(limit, len(rest))], rest[min(limit, len(rest)):]
+		next := func(limit int) (some []quarantine.Entry, _ error) {
+			n := min(limit, len(rest))
+			some, rest = rest[:n], rest[n:]
 			return some, nil
-		}})
-		entries = entries[end:]
+		}
+		selections, entries = append(selections, selection{stream, next}), entries[end:]
 	}
 	return selections, err
 }
 
-func chooseAll(ctx context.Context, db postgres.DB, f quarantine.Filter) (selections []selection, err error) {
+// chooseByFilter leaves out a retired stream, unless the filter names it.
+func chooseByFilter(ctx context.Context, db postgres.DB, f quarantine.Filter) (selections []selection, err error) {
 	if err := worklist.ValidateFilter(f); err != nil {
 		return nil, fault.Usage("%w", err)
 	}
@@ -74,12 +58,44 @@ func chooseAll(ctx context.Context, db postgres.DB, f quarantine.Filter) (select
 		}
 		walk := worklist.Walk{Filter: f}
 		walk.Filter.Stream = c.Stream
-		probe := walk
-		if first, err := probe.Next(ctx, db, 1); err != nil {
+		probe := walk // a copy, so that the walk itself stays at its start
+		first, err := probe.Next(ctx, db, 1)
+		if err != nil {
 			return nil, err
-		} else if len(first) > 0 {
-			selections = append(selections, selection{c.Stream, func(limit int) ([]quarantine.Entry, error) { return walk.Next(ctx, db, limit) }})
+		}
+		if len(first) > 0 {
+			next := func(limit int) ([]quarantine.Entry, error) { return walk.Next(ctx, db, limit) }
+			selections = append(selections, selection{c.Stream, next})
 		}
 	}
 	return selections, err
+}
+
+// batches yields a selection in batches that suit one transaction, both in number and in the size of their payloads.
+func (w *Writer) batches(ctx context.Context, from selection) iter.Seq2[[]quarantine.Entry, error] {
+	most := min(w.Rules.BatchSize(), 2000)
+	return func(yield func([]quarantine.Entry, error) bool) {
+		for limit := most; ; {
+			entries, err := from.next(limit)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if len(entries) == 0 {
+				return
+			}
+			for len(entries) > 0 {
+				ids := worklist.OperationIDs(entries[:min(limit, len(entries))])
+				n, err := store.CountWithinBytes(ctx, w.DB.DB, w.Rules.Stream, ids)
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				if !yield(entries[:n], nil) {
+					return
+				}
+				entries, limit = entries[n:], min(most, 2*n) // where payloads are large, measure few at a time
+			}
+		}
+	}
 }

@@ -20,7 +20,7 @@ import (
 // The checks in this file keep nothing and lock no stream. They read only what
 // every schema version has, so that they can run before a migration.
 
-// Stored is a stream as the database has it. Its cursor may lack its position.
+// Stored is a stream as the database has it. From [ReadStored], its cursor lacks the bookmark.
 type Stored struct {
 	store.Cursor
 	Definition *Definition // nil before the first is stored
@@ -51,7 +51,7 @@ func (r *Rules) CheckTakeover(ctx context.Context, db postgres.DB, stored Stored
 	case stored.Definition == nil:
 		return nil
 	}
-	// One that is merely left out would silently miss events.
+	// A projection that is merely left out would silently miss events, so it must be listed as retired.
 	for _, p := range stored.Definition.Projections {
 		if !r.Definition().Has(p.Name) && !slices.Contains(r.Retired, p.Name) {
 			return fault.Halt("%w for stream %q: it has the projection %q, which this configuration lacks; "+
@@ -81,6 +81,7 @@ func (s Stored) mayHaveRows(p *projection.Projection) bool {
 	return p.IsBuiltIn() || slices.Contains(s.Definition.Retired, p.Name)
 }
 
+// checkJoining checks that a projection that is new to a stream says where it starts, and can catch up from there.
 func (r *Rules) checkJoining(ctx context.Context, db postgres.DB, p *projection.Projection, stored Stored) error {
 	switch {
 	case p.Start == projection.FromNow:
@@ -93,7 +94,7 @@ func (r *Rules) checkJoining(ctx context.Context, db postgres.DB, p *projection.
 		return fault.Usage("projection %q is new to stream %q, which has history: "+
 			"give it `start: oldest` to catch up from the ledger, or `start: now`", p.Name, r.Stream)
 	}
-	if err := CanRebuild(p, stored.Cursor, stored.mayHaveRows(p)); err != nil || p.Order == projection.AnyOrder {
+	if err := checkRebuildable(p, stored.Cursor, stored.mayHaveRows(p)); err != nil || p.Order == projection.AnyOrder {
 		return err
 	}
 	unresolved, err := worklist.Heads(ctx, db, r.Stream, worklist.WholeStream, nil, nil)
@@ -111,8 +112,8 @@ type beginner interface {
 
 // CheckProjections tries each SQL projection against the database.
 func (r *Rules) CheckProjections(ctx context.Context, db beginner, schema string) error {
-	// These classes and codes speak of the server's state, not of the SQL.
-	passing := []string{"08", "25006", "40", "53", "55", "57", "58"}
+	// These SQLSTATE classes and codes report the server's state, and no mistake in the projection's SQL.
+	transient := []string{"08", "25006", "40", "53", "55", "57", "58"}
 	for _, p := range r.Projections {
 		if p.IsBuiltIn() {
 			continue
@@ -124,7 +125,7 @@ func (r *Rules) CheckProjections(ctx context.Context, db beginner, schema string
 			return ErrRollBack
 		})
 		pg, fromServer := errors.AsType[*pgconn.PgError](err)
-		if fromServer && !slices.Contains(passing, pg.Code[:2]) && !slices.Contains(passing, pg.Code) {
+		if fromServer && !slices.Contains(transient, pg.Code[:2]) && !slices.Contains(transient, pg.Code) {
 			return fault.Usage("%w", err)
 		}
 		if !errors.Is(err, ErrRollBack) {

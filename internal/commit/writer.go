@@ -32,16 +32,17 @@ type Writer struct {
 	// RetryTimeout is how long faults are retried. Zero is for ever.
 	RetryTimeout time.Duration
 
-	OnFault  func(error)                           // before each retry
-	OnPanic  func(projection string, stack []byte) // a projection panicked
-	OnCommit func(Report)
+	// Each of these may be nil.
+	OnFault  func(error)                           // is called before each retry
+	OnPanic  func(projection string, stack []byte) // is called when a projection has panicked
+	OnCommit func(Report)                          // is called after each transaction of a commit or a replay
 
 	id             string
-	mark           int64 // counts this writer's transactions
-	partSize       partSize
-	checkedVersion int64 // the version of the stored definition that Rules is known to cover
+	mark           int64 // counts this writer's transactions; see marks.go
+	batchLimit     batchLimit
+	checkedVersion int64 // the version of the stored definition that last passed checkDefinition
 
-	// Where its two rows last lay; see [store.Lock].
+	// Where the stream's cursor and this writer's mark last lay in their tables. [store.Lock] says why that matters.
 	cursorAddress, markAddress pgtype.TID
 }
 
@@ -50,13 +51,15 @@ type Transaction struct {
 	*store.LockedStream
 	writer *Writer
 
-	// useSavepoints is set once an event has made an attempt fail, so that the retry can isolate it. The retry also
-	// looks every event up, in case it was the primary key that refused one.
-	useSavepoints bool
-	watchdog      *time.Timer
+	// isolateFailures is set once an event has made an attempt fail. The retry then applies events under savepoints, to
+	// find and quarantine that event. It also looks every event up, in case it was the primary key that refused one.
+	// A first attempt does neither, which is faster.
+	isolateFailures bool
+
+	watchdog *time.Timer // cancels the attempt when it has made no progress for stepTimeout
 }
 
-// ErrRollBack ends a transaction without a fault, and keeps nothing of it.
+// ErrRollBack is returned by the work of [Writer.Do] to roll its transaction back. Do then reports success.
 var ErrRollBack = errors.New("nothing to commit")
 
 var errStuck = errors.New("the database did not answer in time; another session may hold the stream's lock")
@@ -76,20 +79,22 @@ func (w *Writer) Do(ctx context.Context, work func(context.Context, *Transaction
 	})
 }
 
-// DoWithAnyDefinition is [Writer.Do] for work that runs no projection, and so does not
-// depend on the stream's definition.
+// DoWithAnyDefinition is [Writer.Do] without the check of the stream's definition. It is for work that runs no
+// projection, or that stores the definition.
 func (w *Writer) DoWithAnyDefinition(ctx context.Context, work func(context.Context, *Transaction) error) error {
 	if w.id == "" {
 		w.id = rand.Text()
 	}
 	w.mark++
 	delays, began := retry.NewBackoff(20*time.Millisecond, 3*time.Second), time.Now()
-	var past history
+	var earlier earlierAttempts
 	for {
-		sizeBefore := w.partSize
-		err := w.attempt(ctx, work, &past)
+		limitBefore := w.batchLimit
+		err := w.attempt(ctx, work, &earlier)
 		_, blamed := projection.Blame(err)
-		past.broken = past.broken || !blamed && !errors.As(err, new(*pgconn.PgError))
+		if !blamed && !errors.As(err, new(*pgconn.PgError)) {
+			earlier.lostConnection = true
+		}
 		switch {
 		case err == nil || errors.Is(err, ErrRollBack):
 			return nil
@@ -97,10 +102,10 @@ func (w *Writer) DoWithAnyDefinition(ctx context.Context, work func(context.Cont
 			return context.Cause(ctx)
 		case retry.IsPermanent(err) || errors.Is(err, store.ErrNoStream):
 			return err
-		case blamed && !past.blamed:
-			past.blamed = true
+		case blamed && !earlier.eventFailed:
+			earlier.eventFailed = true
 			continue
-		case w.partSize != sizeBefore: // a smaller part is no mere repeat
+		case w.batchLimit != limitBefore: // the next attempt takes fewer events, so the timeout starts again
 			began = time.Now()
 		case w.RetryTimeout > 0 && time.Since(began) > w.RetryTimeout:
 			return err
@@ -114,14 +119,17 @@ func (w *Writer) DoWithAnyDefinition(ctx context.Context, work func(context.Cont
 	}
 }
 
-// history is what an attempt must know of those before it.
-type history struct {
-	blamed  bool // one failed on some event's account
-	broken  bool // one lost its connection, and may still hold the lock
-	inDoubt bool // one sent COMMIT and heard no answer
+// earlierAttempts is what an attempt must know of those before it.
+type earlierAttempts struct {
+	eventFailed    bool // one failed because of some event
+	lostConnection bool // one got no answer from Postgres, and may still hold the lock
+	commitInDoubt  bool // one sent COMMIT and heard no answer
 }
 
-func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transaction) error, past *history) error {
+// attempt runs work in one transaction.
+func (w *Writer) attempt(
+	ctx context.Context, work func(context.Context, *Transaction) error, earlier *earlierAttempts,
+) error {
 	select {
 	case w.Process.writing <- struct{}{}:
 		defer func() { <-w.Process.writing }()
@@ -130,21 +138,23 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	t := &Transaction{writer: w, useSavepoints: past.blamed, watchdog: time.AfterFunc(stepTimeout, func() { cancel(errStuck) })}
+	t := &Transaction{writer: w, isolateFailures: earlier.eventFailed}
+	t.watchdog = time.AfterFunc(stepTimeout, func() { cancel(errStuck) })
 	defer t.watchdog.Stop()
 
 	err := w.DB.Transact(ctx, func(tx postgres.Tx) (err error) {
-		introduction := lease.Introduce(w.DB.Schema(), w.Rules.Stream, w.Process.Holder, w.id, past.broken)
-		if t.LockedStream, err = store.Lock(ctx, tx, w.Rules.Stream, introduction, w.cursorAddress); err != nil {
+		nameSession := lease.NameSession(w.DB.Schema(), w.Rules.Stream, w.Process.Holder, w.id, earlier.lostConnection)
+		t.LockedStream, err = store.Lock(ctx, tx, w.Rules.Stream, nameSession, w.cursorAddress)
+		if err != nil {
 			return err
 		}
 		w.cursorAddress = t.Address
-		past.broken = false
-		if past.inDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
+		earlier.lostConnection = false
+		if earlier.commitInDoubt { // the lock is ours, so the earlier attempt has ended one way or the other
 			if committed, err := w.findMark(ctx, tx); err != nil || committed {
 				return cmp.Or(err, ErrRollBack)
 			}
-			past.inDoubt = false
+			earlier.commitInDoubt = false
 		}
 		if err := work(ctx, t); err != nil {
 			return err
@@ -154,7 +164,7 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 		if err := t.Save(ctx, &last); err != nil {
 			return err
 		}
-		w.cursorAddress, past.inDoubt = t.Address, true
+		w.cursorAddress, earlier.commitInDoubt = t.Address, true
 		return nil
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errStuck) {
@@ -166,12 +176,12 @@ func (w *Writer) attempt(ctx context.Context, work func(context.Context, *Transa
 	return err
 }
 
-// ResetWatchdog tells the transaction's watchdog that it is making progress, and that
-// its next step may take so much longer than usual.
-func (t *Transaction) ResetWatchdog(longer time.Duration) { t.watchdog.Reset(stepTimeout + longer) }
+// ResetWatchdog tells the transaction's watchdog that it is making progress. The next step may take a minute, and the
+// extra time.
+func (t *Transaction) ResetWatchdog(extra time.Duration) { t.watchdog.Reset(stepTimeout + extra) }
 
-// checkDefinition refuses to write to a stream that is defined otherwise. Without it, a
-// replay from a shell could mark events applied that it never projected.
+// checkDefinition refuses to write to a stream whose stored definition differs from this writer's. Without it, a replay
+// from a shell with another configuration could mark events as applied that it never gave to some projection.
 func (w *Writer) checkDefinition(ctx context.Context, locked *store.LockedStream) error {
 	if locked.Cursor.Retired {
 		return retiredError(locked.Cursor.Stream)
@@ -183,8 +193,9 @@ func (w *Writer) checkDefinition(ctx context.Context, locked *store.LockedStream
 	if err != nil {
 		return err
 	}
-	if err := w.Rules.Definition().covers(stored); err != nil {
-		return fault.Halt("%w for stream %q: %w; use the configuration that the daemon runs with", ErrOtherDefinition, locked.Cursor.Stream, err)
+	if err := w.Rules.Definition().checkCompatible(stored); err != nil {
+		return fault.Halt("%w for stream %q: %w; use the configuration that the daemon runs with",
+			ErrOtherDefinition, locked.Cursor.Stream, err)
 	}
 	w.checkedVersion = locked.Cursor.DefinitionVersion
 	return nil

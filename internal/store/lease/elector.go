@@ -19,8 +19,8 @@ type Elector struct {
 	DB     postgres.DB
 	Holder string
 
-	beatAt       time.Time // when the last heartbeat was stored
-	patientUntil time.Time
+	beatAt     time.Time // when the last heartbeat was stored
+	graceUntil time.Time // until then, other processes have time to renew heartbeats that have lapsed
 }
 
 // Seek renews the process's heartbeat with its bids, by stream. It takes the
@@ -37,7 +37,7 @@ func (e *Elector) Seek(ctx context.Context, bids map[string]Bid) (leads map[stri
 		returning true`
 	var moves pgx.Batch
 	var ousted []string
-	for _, m := range c.plan(e.Holder, time.Now().Before(e.patientUntil)) {
+	for _, m := range c.plan(e.Holder, time.Now().Before(e.graceUntil)) {
 		moves.Queue(transfer, m.stream, m.from, m.to).Query(func(moved pgx.Rows) error {
 			if !moved.Next() { // another process was first
 				return moved.Err()
@@ -68,6 +68,7 @@ func (e *Elector) Seek(ctx context.Context, bids map[string]Bid) (leads map[stri
 	return leads, err
 }
 
+// beat renews the process's heartbeat, and reads the cluster.
 func (e *Elector) beat(ctx context.Context, bids map[string]Bid) (cluster, error) {
 	const (
 		beat = `
@@ -88,9 +89,9 @@ func (e *Elector) beat(ctx context.Context, bids map[string]Bid) (cluster, error
 	if err != nil {
 		return c, err
 	}
-	// If this process could not beat, Postgres may have been away for the others too.
+	// If this process could not store its heartbeat, Postgres may have been away for the others too.
 	if !e.beatAt.IsZero() && time.Since(e.beatAt) > Term/2 {
-		e.patientUntil = time.Now().Add(2 * Interval)
+		e.graceUntil = time.Now().Add(2 * Interval)
 	}
 	e.beatAt = time.Now()
 	return c, nil

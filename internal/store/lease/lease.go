@@ -44,11 +44,11 @@ func NewHolder() string {
 
 // Bid is a process's offer to lead a stream.
 type Bid struct {
-	// Definition is a digest. Load is only shared between replicas with the same.
+	// Definition is the digest of the process's definition of the stream. Only replicas with the same one share load.
 	Definition string `json:"definition"`
 	// Tip is the newest ledger that the process can get from Horizon, or 0 if it can get none.
 	Tip uint32 `json:"tip"`
-	// Stalled says that the process leads the stream and gets nowhere with it.
+	// Stalled says that the process leads the stream and makes no progress on it.
 	Stalled bool `json:"stalled,omitzero"`
 	// Pushed marks the stream that reads no Horizon and is no work for its leader.
 	Pushed bool `json:"pushed,omitzero"`
@@ -89,11 +89,12 @@ func (c cluster) leader(stream string) string {
 const living = `expires_at between statement_timestamp() and statement_timestamp() + interval '1 hour'`
 
 // readCluster sends the statements in first, and reads the cluster in the same
-// round trip. The leaders are read first, since a process beats before it leads.
+// round trip. The leaders are read first, since a process stores a heartbeat before it leads.
 func readCluster(ctx context.Context, db postgres.DB, first *pgx.Batch) (cluster, error) {
 	const (
 		readLeaders  = `select stream_name, holder, changed_at, last_report from tidemark.stream_leaders`
-		readReplicas = `select holder, expires_at, bids from tidemark.heartbeats where ` + living + ` order by expires_at`
+		readReplicas = `
+			select holder, expires_at, bids from tidemark.heartbeats where ` + living + ` order by expires_at`
 	)
 	c := cluster{map[string]replica{}, map[string]leadership{}}
 	first.Queue(readLeaders).Query(func(rows pgx.Rows) error {
@@ -128,7 +129,7 @@ func Leader(ctx context.Context, db postgres.DB, stream string) (string, error) 
 }
 
 // LivingLeader is [Leader], but waits until the leader has shown itself alive
-// with another beat, or its heartbeat has lapsed.
+// with another heartbeat, or its heartbeat has lapsed.
 func LivingLeader(ctx context.Context, db postgres.DB, stream string) (string, error) {
 	for seen := (time.Time{}); ; {
 		c, err := readCluster(ctx, db, new(pgx.Batch))

@@ -17,8 +17,8 @@ type move struct {
 // plan returns the moves that one process is to make. It takes streams that
 // nobody leads and gives away its own, and never touches a living leader's.
 //
-// If patient is set, it leaves the streams of a lapsed leader alone.
-func (c cluster) plan(me string, patient bool) (moves []move) {
+// During a grace period, it also leaves alone the streams of a leader whose heartbeat has lapsed.
+func (c cluster) plan(me string, inGrace bool) (moves []move) {
 	load := map[string]int{}
 	for stream := range c.leaders {
 		if leader := c.leader(stream); leader != "" && !c.replicas[leader].bids[stream].Pushed {
@@ -27,17 +27,17 @@ func (c cluster) plan(me string, patient bool) (moves []move) {
 	}
 	for _, stream := range slices.Sorted(maps.Keys(c.replicas[me].bids)) {
 		mine, from, to := c.replicas[me].bids[stream], c.leaders[stream].holder, ""
-		outreaches := func(_ string, theirs Bid) bool { // gets clearly more from Horizon
+		hasNewerTip := func(_ string, theirs Bid) bool { // their Horizon is clearly ahead of ours
 			return theirs.Tip > 0 && (mine.Tip == 0 || theirs.Tip > mine.Tip+tipSlack)
 		}
 		switch c.leader(stream) {
 		case "":
-			if (from == "" || !patient) && c.choose(stream, load, outreaches) == "" {
+			if (from == "" || !inGrace) && c.choose(stream, load, hasNewerTip) == "" {
 				to = me
 			}
 		case me:
 			to = c.choose(stream, load, func(holder string, theirs Bid) bool {
-				rescues := mine.Stalled && outreaches(holder, theirs)
+				rescues := mine.Stalled && hasNewerTip(holder, theirs)
 				relieves := load[holder]+2 <= load[me] && theirs.Definition == mine.Definition &&
 					theirs.Tip > 0 && theirs.Tip+tipSlack >= mine.Tip
 				return rescues || relieves

@@ -25,8 +25,8 @@ func clusterOf(leaders string, bids map[string]Bid) cluster {
 }
 
 // play makes a process's moves, and returns how many there were.
-func (c cluster) play(me string, patient bool) int {
-	moves := c.plan(me, patient)
+func (c cluster) play(me string, inGrace bool) int {
+	moves := c.plan(me, inGrace)
 	for _, m := range moves {
 		c.leaders[m.stream] = leadership{holder: m.to}
 	}
@@ -42,10 +42,12 @@ func (c cluster) String() (leaders string) {
 
 func TestPlan(t *testing.T) {
 	well, blind := Bid{Tip: 100}, Bid{}
+	pushed, stalled := Bid{Pushed: true}, Bid{Stalled: true}
+	newer, newerBehind := Bid{Tip: 100, Definition: "new"}, Bid{Tip: 5, Definition: "new"}
 	for name, c := range map[string]struct {
 		before, after string
 		a, b          Bid
-		patient       bool
+		inGrace       bool
 	}{
 		"it takes what has no living leader":                   {"-xb", "aab", well, well, false},
 		"back from an outage, it waits for a lapsed leader":    {"-xb", "axb", well, well, true},
@@ -54,16 +56,16 @@ func TestPlan(t *testing.T) {
 		"it shares its load":                                   {"aaaaa", "bbaaa", well, well, false},
 		"not with one that cannot reach Horizon":               {"aaaa", "aaaa", well, blind, false},
 		"not with one whose Horizon is far behind":             {"aaaa", "aaaa", well, Bid{Tip: 50}, false},
-		"not with another definition":                          {"aaaa", "aaaa", well, Bid{Tip: 100, Definition: "new"}, false},
-		"the pushed stream is no load":                         {"aa", "aa", Bid{Pushed: true}, Bid{Pushed: true}, false},
-		"stalled, it gives all to one that reaches Horizon":    {"aabb", "bbbb", Bid{Stalled: true}, Bid{Tip: 5, Definition: "new"}, false},
+		"not with another definition":                          {"aaaa", "aaaa", well, newer, false},
+		"the pushed stream is no load":                         {"aa", "aa", pushed, pushed, false},
+		"stalled, it gives all to one that reaches Horizon":    {"aabb", "bbbb", stalled, newerBehind, false},
 		"stalled, it gives all to one whose Horizon is ahead":  {"a", "b", Bid{Stalled: true, Tip: 50}, well, false},
 		"stalled for another cause, it keeps what it is at":    {"a", "a", Bid{Stalled: true, Tip: 99}, well, false},
-		"stalled, it keeps what nobody could do better with":   {"a", "a", Bid{Stalled: true}, blind, false},
-		"it never takes from a living leader, however stalled": {"b", "b", well, Bid{Stalled: true}, false},
+		"stalled, it keeps what nobody could do better with":   {"a", "a", stalled, blind, false},
+		"it never takes from a living leader, however stalled": {"b", "b", well, stalled, false},
 	} {
 		cluster := clusterOf(c.before, map[string]Bid{"a": c.a, "b": c.b})
-		if cluster.play("a", c.patient); cluster.String() != c.after {
+		if cluster.play("a", c.inGrace); cluster.String() != c.after {
 			t.Errorf("%s: got %s, want %s", name, cluster, c.after)
 		}
 	}
@@ -93,7 +95,8 @@ func TestAnyClusterSettlesWithEveryStreamOnAnAbleReplica(t *testing.T) {
 			}
 		}
 		for stream, row := range c.leaders {
-			if tip := bids[row.holder].Tip; !slices.Contains(holders, row.holder) || tip+tipSlack < best || tip == 0 && best > 0 {
+			if tip := bids[row.holder].Tip; !slices.Contains(holders, row.holder) || tip+tipSlack < best ||
+				tip == 0 && best > 0 {
 				t.Fatalf("seed %d: stream %s ends with %q of %v", seed, stream, row.holder, bids)
 			}
 		}

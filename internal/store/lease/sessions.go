@@ -22,15 +22,16 @@ func sessionPrefix(schema, stream string) string {
 	return fmt.Sprintf("tidemark %x ", digest[:4])
 }
 
-// Introduce returns the statements by which a transaction names its stream, its
-// process and its writer, so that it can be found if it freezes. After a broken
+// NameSession returns the statements by which a transaction puts its stream, its process and
+// its writer in application_name, so that it can be found if it freezes. After a broken
 // connection it first ends the writer's last transaction, whose lock would
 // otherwise stay for as long as Postgres has not noticed.
-func Introduce(schema, stream, holder, writer string, afterBreak bool) *pgx.Batch {
+func NameSession(schema, stream, holder, writer string, afterBreak bool) *pgx.Batch {
 	name := fmt.Sprintf("%s%s %.6s", sessionPrefix(schema, stream), holder, writer)
 	var statements pgx.Batch
 	if afterBreak {
-		statements.Queue(`select pg_terminate_backend(pid) from pg_stat_get_activity(null) where application_name = $1`, name)
+		const terminate = `select pg_terminate_backend(pid) from pg_stat_get_activity(null) where application_name = $1`
+		statements.Queue(terminate, name)
 	}
 	statements.Queue(`select set_config('application_name', $1, true)`, name)
 	return &statements
