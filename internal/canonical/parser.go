@@ -29,9 +29,9 @@ type Parser struct {
 	texts   []byte
 	values  []Value
 	stack   []Value // items of the objects and arrays that are still open
-	order   []int
-	stored  bool
-	invalid *Error
+	order   []int   // scratch space for sorting an object's members
+	stored  bool    // the text is already escaped
+	invalid *Error  // the first reason why the value has no canonical form
 
 	invalidOffset  int64 // where the value ends that made the text invalid
 	invalidPointer jsontext.Pointer
@@ -60,7 +60,7 @@ func (p *Parser) Parse(data []byte) (*Value, error) {
 	return v, err
 }
 
-// ParseStored reads a payload from the ledger, whose text is already escaped.
+// ParseStored reads a payload from the event ledger, whose text is already escaped.
 func (p *Parser) ParseStored(payload []byte) (*Value, error) {
 	p.stored = true
 	defer func() { p.stored = false }()
@@ -105,7 +105,8 @@ func (p *Parser) push(decoder *jsontext.Decoder, name []byte, plainName bool, de
 		v.kind, v.plain = String, plain && plainName
 	case '0':
 		start, inRange := len(p.texts), false
-		if p.texts, inRange = appendNumber(p.texts, raw); !inRange {
+		p.texts, inRange = appendNumber(p.texts, raw)
+		if !inRange {
 			p.refuse(decoder, fmt.Sprintf("a number's exponent is past the limit of %d", maxExponent))
 		}
 		v.kind, v.text = Number, slices.Clip(p.texts[start:])
@@ -133,7 +134,8 @@ func (p *Parser) readItems(decoder *jsontext.Decoder, v *Value, object bool, dep
 			if err != nil {
 				return err
 			}
-			if name, plain = p.unquote(decoder, raw); depth == 1 && p.Skip != "" && string(name) == p.Skip {
+			name, plain = p.unquote(decoder, raw)
+			if depth == 1 && p.Skip != "" && string(name) == p.Skip {
 				if _, err := decoder.ReadValue(); err != nil {
 					return err
 				}

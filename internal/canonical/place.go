@@ -27,8 +27,8 @@ func place(data []byte, offset int64, pointer jsontext.Pointer) string {
 	return text
 }
 
-// slips are the usual ways to write something that is nearly JSON, each by the text at the fault.
-var slips = []struct {
+// commonMistakes are the usual ways to write something that is nearly JSON. Each is known by the text at the fault.
+var commonMistakes = []struct {
 	text *regexp.Regexp
 	hint string
 }{
@@ -56,9 +56,9 @@ func NotJSON(data []byte, err error) *Error {
 	}
 	at := min(int(syntax.ByteOffset), len(data))
 	inWord := at > 0 && (data[at-1] == 'n' || data[at-1] == '-') // the decoder stops a byte into nan and -Infinity
-	for _, slip := range slips {
-		if slip.text.Match(data[at:]) || inWord && slip.text.Match(data[at-1:]) {
-			return &Error{detail + ": " + slip.hint}
+	for _, mistake := range commonMistakes {
+		if mistake.text.Match(data[at:]) || inWord && mistake.text.Match(data[at-1:]) {
+			return &Error{detail + ": " + mistake.hint}
 		}
 	}
 	return &Error{detail}

@@ -16,7 +16,8 @@ func TestDiffNamesMaterialFields(t *testing.T) {
 		kind                    ledger.StreamKind
 		stored, delivered, want string
 	}{
-		{horizon, `{"a":1,"b":{"c":[1,2]},"d":1}`, `{"a":"1","b":{"c":[1,3,4]},"e":1}`, `[a 1 "1"][b.c[1] 2 3][b.c[2]  4][d 1 ][e  1]`},
+		{horizon, `{"a":1,"b":{"c":[1,2]},"d":1}`, `{"a":"1","b":{"c":[1,3,4]},"e":1}`,
+			`[a 1 "1"][b.c[1] 2 3][b.c[2]  4][d 1 ][e  1]`},
 		{horizon, `{"to":"G"}`, `{"to":"G","to_muxed":"M","to_muxed_id":"7"}`, ``},
 		{horizon, `{"to_muxed_id":"6"}`, `{"to_muxed_id":"7"}`, `[to_muxed_id "6" "7"]`},
 		{horizon, `{"type":"unknown"}`, `{"amount":"1","type":"payment"}`, ``},

@@ -23,8 +23,9 @@ func Readable(r quarantine.Reason) bool {
 	return r != quarantine.UnknownSchemaVersion && r != quarantine.UnknownOperationType && r != quarantine.Undecodable
 }
 
-// UnwantedWhenRead reports whether the stream's filter passed the operation over when it first read it, and so it is
-// not amiss that the event ledger lacks it. Up to the token issuersAfter, filters did not count issuers as parties.
+// UnwantedWhenRead reports whether the filter keeps the operation now, but left it out when the stream first read it.
+// The event ledger is then right to lack it. That happens up to the token issuersAfter, which was read by a release
+// whose filter did not count an asset's issuer as a party.
 func (item *Item) UnwantedWhenRead(issuersAfter int64) bool {
 	return item.keptForIssuer && item.PagingToken <= issuersAfter
 }

@@ -28,15 +28,17 @@ func (r *Rules) Classify(item *Item, payload *canonical.Value) {
 	if item.Invalid != nil {
 		return
 	}
-	if item.SchemaVersion, item.Invalid = quarantine.ReadVersion((*ledger.Value)(payload)); item.Invalid != nil {
+	item.SchemaVersion, item.Invalid = quarantine.ReadVersion((*ledger.Value)(payload))
+	if item.Invalid != nil {
 		return
 	}
 	var err error
 	if r.Kind == ledger.HorizonStream {
 		err = operation.Decode(&item.Event, payload)
 	}
-	switch item.Cause = r.Classifier.Envelope(item.SchemaVersion); {
-	case item.Cause.Reason != "":
+	item.Cause = r.Classifier.Envelope(item.SchemaVersion)
+	switch {
+	case item.Cause.Reason != "": // an unknown schema version comes before any other cause
 	case errors.Is(err, operation.ErrUnknownType):
 		item.Cause = quarantine.Cause{Reason: quarantine.UnknownOperationType, Detail: err.Error()}
 	case err != nil:
@@ -56,6 +58,8 @@ func (r *Rules) AddTransaction(item *Item, payload *canonical.Value) {
 	}
 }
 
+// nameArguments gives a call the version and the argument names of the declaration that it matches. It returns the
+// cause for which the call must be quarantined, if there is one.
 func (r *Rules) nameArguments(call *projection.Call, ledgerSequence uint32) quarantine.Cause {
 	types := make([]string, len(call.Args))
 	for i, arg := range call.Args {
@@ -71,9 +75,9 @@ func (r *Rules) nameArguments(call *projection.Call, ledgerSequence uint32) quar
 	return cause
 }
 
-// Restore makes an item of an event from the event ledger, under today's rules. An
-// applied event's schema version was known once, and counts as known still.
-// The payload is valid until the parser is reset.
+// Restore parses and classifies an event from the event ledger, under today's rules. If the event was applied, its
+// schema version counts as known, even if the configuration no longer lists it. The payload that Restore returns is
+// valid until the parser is reset.
 func (r *Rules) Restore(parser *canonical.Parser, stored ledger.Event, applied bool) (*Item, *canonical.Value) {
 	item := &Item{Event: projection.Event{Event: stored}}
 	payload, err := parser.ParseStored(stored.Payload)

@@ -29,7 +29,7 @@ type Event struct {
 	Payload       jsontext.Value `json:"payload"`
 }
 
-// PositionError refuses a reader's position, rather than let it skip or repeat events.
+// PositionError refuses a reader's feed position, rather than let it skip or repeat events.
 type PositionError struct {
 	// Status is as in HTTP: 400 malformed, 404 no such stream, 409 the position
 	// names another event now, 410 pruned.
@@ -72,7 +72,9 @@ func awaitEvent(ctx context.Context, db postgres.DB, stream, after string, deadl
 
 func readPage(ctx context.Context, db postgres.DB, stream, after string, limit int) (events []Event, err error) {
 	e := Event{Stream: stream}
-	fields := []any{&e.ResumeToken, &e.Position, &e.OperationID, &e.PagingToken, &e.Type, &e.SchemaVersion, (*[]byte)(&e.Payload)}
+	fields := []any{
+		&e.ResumeToken, &e.Position, &e.OperationID, &e.PagingToken, &e.Type, &e.SchemaVersion, (*[]byte)(&e.Payload),
+	}
 	rows := store.QueryFeed(ctx, db, stream, after, limit)
 	_, err = pgx.ForEachRow(rows, fields, func() error {
 		events = append(events, e)
@@ -100,6 +102,7 @@ type Reader struct {
 func Readers(ctx context.Context, db postgres.DB, stream string) ([]Reader, error) {
 	const query = `
 		select r.name, greatest(c.feed_position - greatest(r.position, c.pruned_position), 0), r.problem
-		from tidemark.feed_readers r join tidemark.horizon_cursors c using (stream_name) where stream_name = $1 order by 1`
+		from tidemark.feed_readers r join tidemark.horizon_cursors c using (stream_name)
+		where stream_name = $1 order by 1`
 	return pgx.CollectRows(db.Query(ctx, query, stream), pgx.RowToStructByPos[Reader])
 }

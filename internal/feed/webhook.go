@@ -42,7 +42,8 @@ func (w Webhook) Validate() error {
 		return errors.New("url: takes a URL that begins with http:// or https://")
 	}
 	if _, err := webhooks.NewWebhook(w.Secret); err != nil || len(strings.TrimPrefix(w.Secret, "whsec_")) < shortest {
-		return errors.New("secret: takes whsec_ and 24 or more random bytes in base64, such as whsec_$(openssl rand -base64 32)")
+		return errors.New("secret: takes whsec_ and 24 or more random bytes in base64, " +
+			"such as whsec_$(openssl rand -base64 32)")
 	}
 	return nil
 }
@@ -57,7 +58,7 @@ func (w Webhook) Register(ctx context.Context, db postgres.DB, stream string) er
 	return err
 }
 
-// Deliver sends events until ctx ends. It reads the ledger as any reader would
+// Deliver sends events until ctx ends. It reads the feed as any reader would
 // and holds no lock, so a dead receiver costs ingestion nothing.
 func (w Webhook) Deliver(ctx context.Context, db postgres.DB, stream string, onFault func(error)) {
 	client := &http.Client{
@@ -94,12 +95,14 @@ type delivery struct {
 	after  string  // the position that unsent follows
 }
 
-// round sends events for about a second and saves the position. It takes that
-// from the database each time, so a restore takes the webhook back with the ledger.
+// round sends events for about a second and saves the webhook's feed position. It reads
+// that from the database each time, so after a restore the webhook goes back with the event ledger.
 func (d *delivery) round(ctx context.Context) (sent int, err error) {
 	const (
 		load = `select resume_token from tidemark.feed_readers where stream_name = $1 and name = $2`
-		save = `update tidemark.feed_readers set resume_token = $4, problem = $5 where stream_name = $1 and name = $2 and resume_token = $3`
+		save = `
+			update tidemark.feed_readers set resume_token = $4, problem = $5
+			where stream_name = $1 and name = $2 and resume_token = $3`
 	)
 	var from string
 	if err := d.db.QueryRow(ctx, load, d.stream, d.Name).Scan(&from); err != nil {

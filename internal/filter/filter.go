@@ -67,9 +67,10 @@ func (f Filter) Narrows(old Filter) (ways []string) {
 		key      string
 		now, old []string
 	}{{"types", f.Types, old.Types}, {"assets", f.Assets, old.Assets}, {"contracts", f.Contracts, old.Contracts}} {
-		dropped := slices.DeleteFunc(slices.Clone(list.old), func(value string) bool { return slices.Contains(list.now, value) })
+		stillListed := func(value string) bool { return slices.Contains(list.now, value) }
+		dropped := slices.DeleteFunc(slices.Clone(list.old), stillListed)
 		switch {
-		case len(list.now) == 0:
+		case len(list.now) == 0: // no list keeps everything
 		case len(list.old) == 0:
 			ways = append(ways, fmt.Sprintf("only the %s %s", list.key, strings.Join(list.now, ", ")))
 		case len(dropped) > 0:
@@ -112,6 +113,7 @@ func (f Filter) Match(ctx context.Context, list WatchList, operations []operatio
 		return matches, nil
 	}
 
+	// Collect every address of the operations that are left, so that one query serves them all.
 	seen := map[string]bool{}
 	var addresses []string
 	for i, op := range operations {

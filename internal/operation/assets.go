@@ -35,8 +35,10 @@ func (op Operation) NamesAsset(assets []string) bool {
 
 // NamesContract reports whether one of the contracts is called, or sends or receives in a transfer.
 func (op Operation) NamesContract(contracts []string) bool {
-	e := op.Event
-	return slices.Contains(contracts, e.Contract()) || slices.ContainsFunc(e.Transfers, func(t projection.Transfer) bool {
+	if slices.Contains(contracts, op.Event.Contract()) {
+		return true
+	}
+	return slices.ContainsFunc(op.Event.Transfers, func(t projection.Transfer) bool {
 		return slices.Contains(contracts, t.From) || slices.Contains(contracts, t.To)
 	})
 }

@@ -38,22 +38,14 @@ var ErrUnknownType = errors.New("unknown operation type")
 func Decode(e *projection.Event, op *canonical.Value) error {
 	d := decoder{event: e}
 	e.SourceAccount = d.text(op, "source_account")
-
-	number, ok := op.Get("type_i").Int()
-	switch {
-	case !ok:
-		return errors.New("type_i is missing or no whole number")
-	case e.Type == UnknownType:
-		return fmt.Errorf("%w %d, of which Horizon served only a stub; replay it with %s from a newer Horizon",
-			ErrUnknownType, number, fault.Refetch)
-	case number < 0 || number >= int64(len(Types)) || Types[number] != e.Type:
-		return fmt.Errorf("%w %d (%q); upgrade Tidemark and replay it", ErrUnknownType, number, e.Type)
+	if err := checkType(e, op); err != nil {
+		return err
 	}
 
 	switch e.Type {
 	case "payment", "path_payment_strict_receive", "path_payment_strict_send":
-		d.add(projection.Transfer{Kind: "transfer", From: d.text(op, "from"), To: d.text(op, "to"), ToMuxedID: d.muxedID(op, "to_muxed"),
-			Asset: d.asset(op), Amount: d.amount(op, "amount")})
+		d.add(projection.Transfer{Kind: "transfer", From: d.text(op, "from"), To: d.text(op, "to"),
+			ToMuxedID: d.muxedID(op, "to_muxed"), Asset: d.asset(op), Amount: d.amount(op, "amount")})
 		if e.Type != "payment" {
 			e.Transfers[0].SentAsset, e.Transfers[0].SentAmount = spent(op)
 		}
@@ -61,12 +53,13 @@ func Decode(e *projection.Event, op *canonical.Value) error {
 		d.add(projection.Transfer{Kind: "transfer", From: d.text(op, "funder"), To: d.text(op, "account"),
 			Asset: "native", Amount: d.amount(op, "starting_balance")})
 	case "account_merge":
-		d.add(projection.Transfer{Kind: "transfer", From: d.text(op, "account"), To: d.text(op, "into"), ToMuxedID: d.muxedID(op, "into_muxed"),
-			Asset: "native"})
+		d.add(projection.Transfer{Kind: "transfer", From: d.text(op, "account"), To: d.text(op, "into"),
+			ToMuxedID: d.muxedID(op, "into_muxed"), Asset: "native"})
 	case "clawback":
-		d.add(projection.Transfer{Kind: "clawback", From: d.text(op, "from"), Asset: d.asset(op), Amount: d.amount(op, "amount")})
+		d.add(projection.Transfer{Kind: "clawback", From: d.text(op, "from"),
+			Asset: d.asset(op), Amount: d.amount(op, "amount")})
 	case "invoke_host_function":
-		// A constructor's arguments can imitate a call, so the function decides.
+		// A constructor's parameters can look like a call's, so only the kind of host function tells them apart.
 		if strings.HasSuffix(d.text(op, "function"), "InvokeContract") {
 			d.call(op.Get("parameters").Items())
 		}
@@ -81,6 +74,7 @@ func Decode(e *projection.Event, op *canonical.Value) error {
 }
 
 // DecodeTransaction completes a decoded event with what only its transaction tells: the memo, and a merge's amount.
+// [Decode] must have succeeded.
 func DecodeTransaction(e *projection.Event, op *canonical.Value) error {
 	d, transaction := decoder{event: e}, op.Get("transaction")
 	if e.Type == "account_merge" {
@@ -89,6 +83,21 @@ func DecodeTransaction(e *projection.Event, op *canonical.Value) error {
 	}
 	d.memo(transaction)
 	return d.err
+}
+
+// checkType fails unless this build knows the operation's type, by both its number and its name.
+func checkType(e *projection.Event, op *canonical.Value) error {
+	number, ok := op.Get("type_i").Int()
+	switch {
+	case !ok:
+		return errors.New("type_i is missing or no whole number")
+	case e.Type == UnknownType:
+		return fmt.Errorf("%w %d, of which Horizon served only a stub; replay it with %s from a newer Horizon",
+			ErrUnknownType, number, fault.Refetch)
+	case number < 0 || number >= int64(len(Types)) || Types[number] != e.Type:
+		return fmt.Errorf("%w %d (%q); upgrade Tidemark and replay it", ErrUnknownType, number, e.Type)
+	}
+	return nil
 }
 
 // decoder reads fields and remembers the first that it could not.
@@ -132,8 +141,8 @@ func (d *decoder) asset(object *canonical.Value) string {
 	return d.text(object, "asset_code") + ":" + d.text(object, "asset_issuer")
 }
 
-// spent reads what a path payment cost its sender. Old records may not say, and
-// are no less a payment for that.
+// spent reads what a path payment cost its sender. Old records may not say. That is no
+// error, and both results are then empty.
 func spent(op *canonical.Value) (asset string, amount projection.Amount) {
 	var d decoder
 	asset, amount = "native", d.amount(op, "source_amount")
@@ -195,8 +204,11 @@ func (d *decoder) balanceChanges(list *canonical.Value) {
 		d.fail("asset_balance_changes is no list")
 	}
 	for _, change := range list.Items() {
-		t := projection.Transfer{Kind: d.text(&change, "type"), From: d.optionalText(&change, "from"), To: d.optionalText(&change, "to"),
-			ToMuxedID: d.uint64(&change, "destination_muxed_id"), Asset: d.asset(&change), Amount: d.amount(&change, "amount")}
+		t := projection.Transfer{
+			Kind: d.text(&change, "type"), From: d.optionalText(&change, "from"), To: d.optionalText(&change, "to"),
+			ToMuxedID: d.uint64(&change, "destination_muxed_id"),
+			Asset:     d.asset(&change), Amount: d.amount(&change, "amount"),
+		}
 		_, issuer, _ := strings.Cut(t.Asset, ":")
 		switch t.Kind {
 		case "transfer":

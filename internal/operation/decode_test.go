@@ -17,7 +17,11 @@ import (
 )
 
 func decode(fields string) (*projection.Event, error) {
-	payload, err := new(canonical.Parser).Parse([]byte(`{"source_account":"G","transaction_hash":"h","created_at":"2026-01-01T00:00:00Z",` + fields + `}`))
+	payload, err := new(
+		canonical.Parser,
+	).Parse(
+		[]byte(`{"source_account":"G","transaction_hash":"h","created_at":"2026-01-01T00:00:00Z",` + fields + `}`),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +41,9 @@ func callWith(t testing.TB, args ...xdr.ScVal) string {
 		}
 		parameters = append(parameters, `{"value":"`+encoded+`"}`)
 	}
-	return `"type":"invoke_host_function","type_i":24,"function":"HostFunctionTypeHostFunctionTypeInvokeContract","parameters":[` + strings.Join(parameters, ",") + `]`
+	return `"type":"invoke_host_function","type_i":24,` +
+		`"function":"HostFunctionTypeHostFunctionTypeInvokeContract","parameters":[` +
+		strings.Join(parameters, ",") + `]`
 }
 
 func everyKind(t testing.TB) (values []xdr.ScVal, want []string) {
@@ -53,7 +59,8 @@ func everyKind(t testing.TB) (values []xdr.ScVal, want []string) {
 		{xdr.ScValTypeScvBool, true, `bool true`},
 		{xdr.ScValTypeScvVoid, nil, `void null`},
 		{xdr.ScValTypeScvError, xdr.ScError{ContractCode: new(xdr.Uint32(9))}, `error {"error":{"type":0,"code":9}}`},
-		{xdr.ScValTypeScvError, xdr.ScError{Type: xdr.ScErrorTypeSceAuth, Code: new(xdr.ScErrorCode(2))}, `error {"error":{"type":9,"code":2}}`},
+		{xdr.ScValTypeScvError, xdr.ScError{Type: xdr.ScErrorTypeSceAuth, Code: new(xdr.ScErrorCode(2))},
+			`error {"error":{"type":9,"code":2}}`},
 		{xdr.ScValTypeScvU32, xdr.Uint32(math.MaxUint32), `u32 4294967295`},
 		{xdr.ScValTypeScvI32, xdr.Int32(-5), `i32 -5`},
 		{xdr.ScValTypeScvU64, xdr.Uint64(top), `u64 "18446744073709551615"`},
@@ -62,8 +69,10 @@ func everyKind(t testing.TB) (values []xdr.ScVal, want []string) {
 		{xdr.ScValTypeScvDuration, xdr.Duration(0), `duration "0"`},
 		{xdr.ScValTypeScvU128, xdr.UInt128Parts{Hi: top, Lo: top}, `u128 "340282366920938463463374607431768211455"`},
 		{xdr.ScValTypeScvI128, xdr.Int128Parts{Hi: -1, Lo: top - 1}, `i128 "-2"`},
-		{xdr.ScValTypeScvU256, xdr.UInt256Parts{HiHi: 1 << 63}, `u256 "57896044618658097711785492504343953926634992332820282019728792003956564819968"`},
-		{xdr.ScValTypeScvI256, xdr.Int256Parts{HiHi: math.MinInt64}, `i256 "-57896044618658097711785492504343953926634992332820282019728792003956564819968"`},
+		{xdr.ScValTypeScvU256, xdr.UInt256Parts{HiHi: 1 << 63},
+			`u256 "57896044618658097711785492504343953926634992332820282019728792003956564819968"`},
+		{xdr.ScValTypeScvI256, xdr.Int256Parts{HiHi: math.MinInt64},
+			`i256 "-57896044618658097711785492504343953926634992332820282019728792003956564819968"`},
 		{xdr.ScValTypeScvBytes, xdr.ScBytes{0, 0xff}, `bytes "00ff"`},
 		{xdr.ScValTypeScvString, xdr.ScString("a\x00\xff\"é"), `string "a�00�ff\"é"`},
 		{xdr.ScValTypeScvSymbol, xdr.ScSymbol("a"), `symbol "a"`},
@@ -71,11 +80,15 @@ func everyKind(t testing.TB) (values []xdr.ScVal, want []string) {
 		{xdr.ScValTypeScvVec, (*xdr.ScVec)(nil), `vec null`},
 		{xdr.ScValTypeScvMap, &xdr.ScMap{{Key: name, Val: one}}, `map {"a":"1"}`},
 		{xdr.ScValTypeScvMap, &xdr.ScMap{{Key: one, Val: name}}, `map [{"key":"1","value":"a"}]`},
-		{xdr.ScValTypeScvMap, &xdr.ScMap{{Key: name, Val: one}, {Key: sameText, Val: name}}, `map [{"key":"a","value":"1"},{"key":"a","value":"a"}]`},
+		{xdr.ScValTypeScvMap, &xdr.ScMap{{Key: name, Val: one}, {Key: sameText, Val: name}},
+			`map [{"key":"a","value":"1"},{"key":"a","value":"a"}]`},
 		{xdr.ScValTypeScvAddress, *simulator.Address(account).Address, `address "` + account + `"`},
-		{xdr.ScValTypeScvAddress, xdr.ScAddress{Type: xdr.ScAddressTypeScAddressTypeMuxedAccount, MuxedAccount: &muxed}, `address "` + simulator.Muxed(account, 7) + `"`},
-		{xdr.ScValTypeScvContractInstance, xdr.ScContractInstance{Executable: xdr.ContractExecutable{Type: 1}}, `contract_instance {"executable":"00000001","storage":null}`},
-		{xdr.ScValTypeScvLedgerKeyContractInstance, nil, `ledger_key_contract_instance {"ledger_key":"contract_instance"}`},
+		{xdr.ScValTypeScvAddress, xdr.ScAddress{Type: xdr.ScAddressTypeScAddressTypeMuxedAccount, MuxedAccount: &muxed},
+			`address "` + simulator.Muxed(account, 7) + `"`},
+		{xdr.ScValTypeScvContractInstance, xdr.ScContractInstance{Executable: xdr.ContractExecutable{Type: 1}},
+			`contract_instance {"executable":"00000001","storage":null}`},
+		{xdr.ScValTypeScvLedgerKeyContractInstance, nil,
+			`ledger_key_contract_instance {"ledger_key":"contract_instance"}`},
 		{xdr.ScValTypeScvLedgerKeyNonce, xdr.ScNonceKey{Nonce: -3}, `ledger_key_nonce {"nonce":"-3"}`},
 		{xdr.ScValTypeScvExecutableTag, xdr.ScString("v1"), `executable_tag {"executable_tag":"v1"}`},
 	} {
@@ -110,7 +123,8 @@ func TestEveryKindOfScValIsPlainJSON(t *testing.T) {
 func TestAmountsAreExactOrUndecodable(t *testing.T) {
 	for amount, want := range map[string]string{
 		`"100.0"`: "100.0000000 1000000000", `"0.0000001"`: "0.0000001 1", `7`: "7.0000000 70000000",
-		`"17014118346046923173168730371588.4105727"`: "17014118346046923173168730371588.4105727 170141183460469231731687303715884105727",
+		`"17014118346046923173168730371588.4105727"`: "17014118346046923173168730371588.4105727 " +
+			"170141183460469231731687303715884105727",
 		`"-1.0"`: "", `"1.00000001"`: "", `"1e3"`: "", `".5"`: "", `"1,5"`: "", `"١"`: "", `true`: "", `{}`: "",
 	} {
 		e, err := decode(`"type":"clawback","type_i":19,"from":"G","asset_type":"native","amount":` + amount)
@@ -128,8 +142,12 @@ func FuzzDecodeOperation(f *testing.F) {
 	values, _ := everyKind(f)
 	for _, v := range values {
 		raw, _ := v.MarshalBinary()
-		f.Add(`"asset_balance_changes":[{"type":"mint","to":"G","amount":"1.5","asset_type":"native","destination_muxed_id":"7"}],`+
-			`"transaction":{"memo_type":"hash","memo":"00"}`, raw)
+		f.Add(
+			`"asset_balance_changes":[{"type":"mint","to":"G","amount":"1.5","asset_type":"native",`+
+				`"destination_muxed_id":"7"}],`+
+				`"transaction":{"memo_type":"hash","memo":"00"}`,
+			raw,
+		)
 	}
 	call := strings.TrimSuffix(callWith(f), "]")
 	f.Fuzz(func(t *testing.T, fields string, arg []byte) {
@@ -138,11 +156,13 @@ func FuzzDecodeOperation(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if args := e.Call.ArgsJSON(); !args.IsValid() || strings.Contains(strings.ReplaceAll(string(args), `\\`, ""), `\u0000`) {
+		if args := e.Call.ArgsJSON(); !args.IsValid() ||
+			strings.Contains(strings.ReplaceAll(string(args), `\\`, ""), `\u0000`) {
 			t.Errorf("jsonb cannot hold %s", args)
 		}
 		for _, transfer := range e.Transfers {
-			if stroops := transfer.Amount.Stroops(); stroops == nil || stroops.Sign() < 0 || strings.Trim(transfer.ToMuxedID, "0123456789") != "" {
+			if stroops := transfer.Amount.Stroops(); stroops == nil || stroops.Sign() < 0 ||
+				strings.Trim(transfer.ToMuxedID, "0123456789") != "" {
 				t.Errorf("numeric cannot hold %+v", transfer)
 			}
 		}

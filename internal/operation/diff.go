@@ -9,8 +9,10 @@ import (
 // Diff lists the fields in which two payloads of one operation differ in what they say.
 //
 // A payload keeps whatever its source knew, so two sources may give one operation different fingerprints. These are no
-// differences: a muxed field that an older Horizon leaves out, Horizon's stub for an unknown type, a transfer from or to
-// an asset's issuer that another Horizon calls a mint or a burn, and whatever the excuse allows. It changes both values.
+// differences: a muxed field that an older Horizon leaves out, Horizon's stub for an unknown type, a transfer from
+// or to an asset's issuer that another Horizon calls a mint or a burn, and whatever the excuse allows.
+//
+// Diff changes both values.
 func Diff(stored, delivered *canonical.Value, excuse canonical.Excuse) []canonical.Difference {
 	if Type(stored).Is(UnknownType) || Type(delivered).Is(UnknownType) {
 		return nil

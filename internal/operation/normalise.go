@@ -31,23 +31,23 @@ func Normalise(op *canonical.Value) {
 		case "schemaVersion": // a null here is malformed, not absent
 			return false
 		}
-		return tidy(member)
+		return normaliseMember(member)
 	})
 }
 
-// tidy normalises a member at every depth, and reports whether it says nothing.
-func tidy(member *canonical.Value) (empty bool) {
+// normaliseMember normalises a member at every depth, and reports whether it is empty or redundant, and so is left out.
+func normaliseMember(member *canonical.Value) (drop bool) {
 	name := member.Name()
 	switch member.Kind() {
 	case canonical.Null:
 		return true
 	case canonical.Object:
-		member.Remove(tidy)
+		member.Remove(normaliseMember)
 		return false
 	case canonical.Array:
 		items := member.Items()
 		for i := range items {
-			tidy(&items[i])
+			normaliseMember(&items[i])
 		}
 		return len(items) == 0
 	case canonical.Number:

@@ -26,14 +26,14 @@ const (
 	Issuer      // only the issuer of what is minted, burnt or clawed back
 )
 
-// RoleOf returns the role of the first address that is wanted. It offers the parties first, under their plain and
-// their muxed addresses, and then the issuers.
+// RoleOf calls wanted with each address in the operation until it returns true, and returns that address's role. The
+// parties come first, under their plain and their muxed addresses, and then the issuers.
 func (op Operation) RoleOf(wanted func(address []byte) bool) Role {
 	members := op.Payload.Items()
 	for i := range members {
 		switch member := &members[i]; string(member.Name()) {
-		case "source_account", "source_account_muxed", "from", "from_muxed", "to", "to_muxed", "account", "account_muxed",
-			"into", "into_muxed", "funder", "funder_muxed", "claimant", "claimant_muxed":
+		case "source_account", "source_account_muxed", "from", "from_muxed", "to", "to_muxed",
+			"account", "account_muxed", "into", "into_muxed", "funder", "funder_muxed", "claimant", "claimant_muxed":
 			if wanted(member.Bytes()) {
 				return Party
 			}
@@ -60,6 +60,7 @@ func (op Operation) RoleOf(wanted func(address []byte) bool) Role {
 	return NoRole
 }
 
+// muxedReceiver returns the M address of a transfer's receiver, or nil if the receiver is no G account.
 func muxedReceiver(t projection.Transfer) []byte {
 	var account strkey.MuxedAccount
 	id, _ := strconv.ParseUint(t.ToMuxedID, 10, 64) // checked when it was decoded

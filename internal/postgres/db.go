@@ -63,7 +63,8 @@ func (p Pool) Transact(ctx context.Context, work func(Tx) error) error {
 // while new ones would reach the new primary.
 func (p Pool) ReconnectIfReadOnly(err error) {
 	const readOnlyTransaction, notSupportedInRecovery = "25006", "0A000"
-	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && (pg.Code == readOnlyTransaction || pg.Code == notSupportedInRecovery) {
+	pg, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && (pg.Code == readOnlyTransaction || pg.Code == notSupportedInRecovery) {
 		p.Pgx.Reset()
 	}
 }

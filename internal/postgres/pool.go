@@ -1,5 +1,3 @@
-// Package postgres turns a database URL into the command's connection pool. It
-// takes the URLs that psql takes, and refuses a malformed one without showing it.
 package postgres
 
 import (

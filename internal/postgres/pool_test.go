@@ -147,7 +147,9 @@ func TestAURLThatTurnsUnusableLeavesTheEarlierOne(t *testing.T) {
 	pool, err := Open(t.Context(), text, func() (string, error) { return text, nil }, zerolog.Nop())
 	must(t, err)
 	defer pool.Close()
-	for _, text = range []string{d.url(address, "application_name=second"), "postgres://app:hun", d.url(elsewhere, "")} {
+	for _, text = range []string{
+		d.url(address, "application_name=second"), "postgres://app:hun", d.url(elsewhere, ""),
+	} {
 		pool.Reset()
 		var got string
 		const query = `select current_setting('application_name') || current_setting('test.server')`

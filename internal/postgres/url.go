@@ -22,7 +22,8 @@ var (
 		"with special characters percent-encoded")
 	errBareAt = errors.New("takes a URL with one @, before the host; " +
 		"in a password or a name, write %40 for @ and %2F for /")
-	errQuoted = errors.New("takes a URL without quotes around it; some environment files keep them as part of the value")
+	errQuoted = errors.New("takes a URL without quotes around it; " +
+		"some environment files keep them as part of the value")
 )
 
 var (
@@ -36,7 +37,7 @@ var (
 // settings is what a URL asks for.
 type settings struct {
 	*pgxpool.Config
-	preferWritable bool
+	preferWritable bool // it names several servers, and does not say which kind it wants
 }
 
 // parse reads a URL, or libpq's keyword=value form, and the files that it
@@ -113,7 +114,8 @@ func parseWithPgx(text string) (*pgxpool.Config, error) {
 	}
 	for name, value := range c.ConnConfig.RuntimeParams {
 		foreign := strings.Contains(value, ";") || strings.Contains(value, "://") && name != "oauth_issuer"
-		if !parameterName.MatchString(name) || strings.HasPrefix(value, "password=") || foreign && !uriScheme.MatchString(text) {
+		if !parameterName.MatchString(name) || strings.HasPrefix(value, "password=") ||
+			foreign && !uriScheme.MatchString(text) {
 			return nil, errMalformed
 		}
 	}

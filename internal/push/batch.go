@@ -16,7 +16,7 @@ var (
 	errBatchSize = fmt.Errorf("a batch takes 1 to %d events", MaxBatch)
 )
 
-// SplitBatch finds each event's bytes in {"events": […]} and does not judge
+// SplitBatch finds each event's bytes in {"events": […]} and does not validate
 // them, so that one bad event does not fail the others.
 func SplitBatch(body []byte) ([][]byte, error) {
 	body = bytes.TrimPrefix(body, byteOrderMark)
@@ -78,7 +78,7 @@ func split(body []byte) (events [][]byte, err error) {
 	return events, nil
 }
 
-// flatten returns JSON with spaces for whatever nests far past [ledger.MaxDepth].
+// flatten returns JSON with spaces for whatever nests far past [canonical.MaxDepth].
 // The decoder gives up at 10,000 levels; with this it gets to the end, and the
 // event is refused for its depth like any other.
 func flatten(text []byte) []byte {

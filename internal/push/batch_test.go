@@ -26,7 +26,8 @@ func TestSplitBatchGetsPastAnEventTooDeepForTheDecoder(t *testing.T) {
 func FuzzSplitBatch(f *testing.F) {
 	for _, body := range []string{
 		`{"events":[` + sound + `]}`, ` {"a":{"events":[]}, "\u0065vents" : [ 1 , "\ud800" , {"a":1,"a":2} ] } `,
-		`{"events":[]}`, `{"events":[1],"events":[2]}`, `{"events":[1,]}`, `{"events":[1]}{}`, `{"Events":[1]}`, `{"events":null}`,
+		`{"events":[]}`, `{"events":[1],"events":[2]}`, `{"events":[1,]}`, `{"events":[1]}{}`,
+		`{"Events":[1]}`, `{"events":null}`,
 	} {
 		f.Add([]byte(body))
 	}
@@ -40,7 +41,8 @@ func FuzzSplitBatch(f *testing.F) {
 		if len(want) > push.MaxBatch {
 			want = nil
 		}
-		if (err == nil) != (len(want) > 0) || !slices.EqualFunc(got, want, func(a []byte, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
+		if (err == nil) != (len(want) > 0) ||
+			!slices.EqualFunc(got, want, func(a []byte, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
 			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
 	})

@@ -1,5 +1,5 @@
-// Package push takes events that other systems send: it checks and redacts them
-// at the door, and lets concurrent senders share commits.
+// Package push takes events that other systems send: it validates and redacts them
+// before anything is stored, and lets concurrent senders share commits.
 package push
 
 import (
@@ -30,7 +30,7 @@ const (
 	maxGrowth = 32 << 10 // written out, a number such as 1e80 takes twenty times its bytes
 )
 
-// Validator turns bodies into items.
+// Validator checks, redacts and classifies pushed events.
 type Validator struct {
 	Rules    *classify.Rules
 	Redactor redact.Redactor
@@ -45,12 +45,12 @@ var parsers = sync.Pool{New: func() any { return new(canonical.Parser) }}
 // Networks gives the names of the network; it is called only if the event has one.
 func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*classify.Item, error) {
 	item := new(classify.Item)
-	unread := func(problem string) (*classify.Item, error) {
+	invalid := func(problem string) (*classify.Item, error) {
 		item.Invalid = &ledger.InvalidError{Detail: fmt.Sprintf("%s (%d bytes)", problem, len(body))}
 		return item, nil
 	}
 	if len(body) > MaxEvent {
-		return unread("the event is over the limit of 1 MiB")
+		return invalid("the event is over the limit of 1 MiB")
 	}
 	parser := new(canonical.Parser)
 	if len(body) < 16<<10 { // a large event's memory is not worth keeping
@@ -64,10 +64,10 @@ func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*clas
 		_, err = parser.Parse(flatten(body)) // it may be sound JSON, and only too deep for the decoder
 	}
 	if err != nil {
-		return unread(err.Error())
+		return invalid(err.Error())
 	}
 	if event.Kind() != canonical.Object {
-		return unread("an event must be a JSON object")
+		return invalid("an event must be a JSON object")
 	}
 
 	problem := readEnvelope(event, item)
@@ -77,18 +77,20 @@ func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*clas
 		clean = v.Redactor.Redact(event)
 	}
 	if !clean {
-		return unread("a key holds a secret seed")
+		return invalid("a key holds a secret seed")
 	}
-	if item.SetPayload(event.Append(make([]byte, 0, len(body)))); len(item.Payload) > 2*len(body)+maxGrowth {
+	item.SetPayload(event.Append(make([]byte, 0, len(body))))
+	if len(item.Payload) > 2*len(body)+maxGrowth {
 		item.Payload = nil
-		return unread("the event's canonical form is over the limit of twice its size and 32 KiB")
+		return invalid("the event's canonical form is over the limit of twice its size and 32 KiB")
 	}
 	if network := event.Get("network"); problem == nil && network != nil {
 		names, err := networks()
 		if err != nil {
 			return nil, err
 		}
-		if network.Kind() != canonical.String || !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, network.Text()) }) {
+		isNamed := func(name string) bool { return strings.EqualFold(name, network.Text()) }
+		if network.Kind() != canonical.String || !slices.ContainsFunc(names, isNamed) {
 			problem = fmt.Errorf("network must be absent, or this deployment's: %q", names)
 		}
 	}
@@ -103,46 +105,49 @@ func (v *Validator) Admit(body []byte, networks func() ([]string, error)) (*clas
 // last, so only the contract's colons need escaping for an id to be unambiguous.
 var escapeContract = strings.NewReplacer("%", "%25", ":", "%3A")
 
+// readEnvelope checks the keys that every pushed event has, and gives the item its id, token and type.
 func readEnvelope(event *canonical.Value, item *classify.Item) error {
-	contract, err := name(event, "contractId")
+	contract, err := readName(event, "contractId")
 	if err != nil {
 		return err
 	}
-	id, err := name(event, "eventId")
+	id, err := readName(event, "eventId")
 	if err != nil {
 		return err
 	}
-	sequence, err := count(event, "sequence")
+	sequence, err := readWholeNumber(event, "sequence")
 	if err != nil {
 		return err
 	}
 	item.OperationID = escapeContract.Replace(contract) + ":" + id + ":" + event.Get("sequence").Text()
 	item.ContractID, item.PagingToken = contract, sequence
 
-	if item.Type, err = name(event, "type"); err != nil {
+	if item.Type, err = readName(event, "type"); err != nil {
 		return err
 	}
 	if err := checkTimestamp(event); err != nil {
 		return err
 	}
 	if payload := event.Get("payload"); payload.Kind() != canonical.Object {
-		return fmt.Errorf("payload must be an object%s", misfit(payload, canonical.Object))
+		return fmt.Errorf("payload must be an object%s", kindHint(payload, canonical.Object))
 	}
 	if version := event.Get("schemaVersion"); version.Kind() == canonical.String {
-		return fmt.Errorf("schemaVersion must be a whole number from 1, or absent%s", misfit(version, canonical.Number))
+		return fmt.Errorf("schemaVersion must be a whole number from 1, or absent%s",
+			kindHint(version, canonical.Number))
 	}
 	if event.Get("ledger") != nil {
-		_, err = count(event, "ledger")
+		_, err = readWholeNumber(event, "ledger")
 	}
 	return err
 }
 
-func name(event *canonical.Value, key string) (string, error) {
+func readName(event *canonical.Value, key string) (string, error) {
 	text := event.Get(key).Text()
 	unfit := func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }
-	if event.Get(key).Kind() != canonical.String || strings.TrimSpace(text) == "" || len(text) > maxName || strings.ContainsFunc(text, unfit) {
+	if event.Get(key).Kind() != canonical.String || strings.TrimSpace(text) == "" || len(text) > maxName ||
+		strings.ContainsFunc(text, unfit) {
 		return "", fmt.Errorf("%s must be a text of 1 to %d bytes without control characters%s",
-			key, maxName, misfit(event.Get(key), canonical.String))
+			key, maxName, kindHint(event.Get(key), canonical.String))
 	}
 	if redact.HasSeed(text) {
 		return "", fmt.Errorf("%s holds a secret seed", key)
@@ -150,10 +155,11 @@ func name(event *canonical.Value, key string) (string, error) {
 	return text, nil
 }
 
-func count(event *canonical.Value, key string) (int64, error) {
+func readWholeNumber(event *canonical.Value, key string) (int64, error) {
 	n, whole := event.Get(key).Int()
 	if event.Get(key).Kind() != canonical.Number || !whole || n < 0 {
-		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1%s", key, misfit(event.Get(key), canonical.Number))
+		return 0, fmt.Errorf("%s must be a whole number from 0 to 2^63-1%s",
+			key, kindHint(event.Get(key), canonical.Number))
 	}
 	return n, nil
 }
@@ -168,12 +174,12 @@ func checkTimestamp(event *canonical.Value) error {
 	const must = "timestamp must be an RFC 3339 time such as 2026-01-15T10:30:00Z, " +
 		"or a whole number since the Unix epoch"
 	value := event.Get("timestamp")
-	if _, err := count(event, "timestamp"); err == nil {
+	if _, err := readWholeNumber(event, "timestamp"); err == nil {
 		return nil
 	}
 	parts := rfc3339.FindStringSubmatch(value.Text())
 	if parts == nil {
-		return errors.New(must + misfit(value, canonical.Number))
+		return errors.New(must + kindHint(value, canonical.Number))
 	}
 	date, minute, second, offset := parts[1], parts[2], parts[3], strings.ToUpper(parts[5])
 	if offset != "Z" && len(offset) != len("+01:00") {
@@ -188,8 +194,9 @@ func checkTimestamp(event *canonical.Value) error {
 	return nil
 }
 
-// misfit ends a refusal with its cause, where the value would look right to its sender.
-func misfit(v *canonical.Value, want canonical.Kind) string {
+// kindHint returns an ending for an error about a value that is missing, or that would look right to its sender but has
+// the wrong JSON type.
+func kindHint(v *canonical.Value, want canonical.Kind) string {
 	_, whole := v.Int()
 	switch kind := v.Kind(); {
 	case kind == canonical.Absent:

@@ -17,17 +17,21 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-const sound = `{"contractId":"c","eventId":"e","sequence":1,"timestamp":"2026-01-01T00:00:00Z","type":"bond","payload":{}}`
+const sound = `{"contractId":"c","eventId":"e","sequence":1,` +
+	`"timestamp":"2026-01-01T00:00:00Z","type":"bond","payload":{}}`
 
 var seed = keypair.Root("a test").Seed()
 
 func admit(t *testing.T, body string) *classify.Item {
 	t.Helper()
-	door := push.Validator{
-		Rules:    &classify.Rules{Kind: ledger.PushedStream, Classifier: quarantine.Classifier{KnownVersions: []int64{1}}},
+	validator := push.Validator{
+		Rules: &classify.Rules{
+			Kind:       ledger.PushedStream,
+			Classifier: quarantine.Classifier{KnownVersions: []int64{1}},
+		},
 		Redactor: redact.New(),
 	}
-	item, err := door.Admit([]byte(body), func() ([]string, error) { return []string{"testnet"}, nil })
+	item, err := validator.Admit([]byte(body), func() ([]string, error) { return []string{"testnet"}, nil })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +71,10 @@ func TestTheValidatorNamesTheFieldAtFault(t *testing.T) {
 func TestOperationIDsAreUnambiguous(t *testing.T) {
 	seen := map[string]bool{}
 	for _, names := range [][2]string{{"a:b", "c"}, {"a", "b:c"}, {"a%3Ab", "c"}, {"a", "b:c:1"}} {
-		id := admit(t, strings.Replace(sound, `"c","eventId":"e"`, fmt.Sprintf(`%q,"eventId":%q`, names[0], names[1]), 1)).OperationID
+		id := admit(
+			t,
+			strings.Replace(sound, `"c","eventId":"e"`, fmt.Sprintf(`%q,"eventId":%q`, names[0], names[1]), 1),
+		).OperationID
 		if seen[id] {
 			t.Errorf("%q got the id %s of another event", names, id)
 		}
@@ -84,13 +91,25 @@ func FuzzAdmit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, template string) {
 		body := strings.ReplaceAll(template, "$SEED", seed)
 		item := admit(t, body)
-		if kept := fmt.Sprint(item.OperationID, item.ContractID, item.Type, item.Problem(), string(item.Payload)); strings.Contains(kept, seed) {
+		if kept := fmt.Sprint(
+			item.OperationID,
+			item.ContractID,
+			item.Type,
+			item.Problem(),
+			string(item.Payload),
+		); strings.Contains(
+			kept,
+			seed,
+		) {
 			t.Fatalf("the seed is in %s", kept)
 		}
 		if item.Payload != nil {
 			decoder, tree := json.NewDecoder(bytes.NewReader(item.Payload)), any(nil)
 			decoder.UseNumber()
-			if err := decoder.Decode(&tree); err != nil || hasPassword(tree) || item.Fingerprint != sha256.Sum256(item.Payload) {
+			if err := decoder.Decode(
+				&tree,
+			); err != nil || hasPassword(tree) ||
+				item.Fingerprint != sha256.Sum256(item.Payload) {
 				t.Fatalf("%s is unredacted, or has another fingerprint: %v", item.Payload, err)
 			}
 		}
@@ -102,7 +121,9 @@ func FuzzAdmit(f *testing.F) {
 			t.Fatalf("a body that is not JSON was admitted: %v", err)
 		}
 		again := admit(t, spaced.String())
-		if spaced.Len() <= push.MaxEvent && (again.Fingerprint != item.Fingerprint || again.OperationID != item.OperationID || again.Cause != item.Cause) {
+		if spaced.Len() <= push.MaxEvent &&
+			(again.Fingerprint != item.Fingerprint || again.OperationID != item.OperationID ||
+				again.Cause != item.Cause) {
 			t.Fatalf("with white space it became %s: %s", again.Payload, again.Problem())
 		}
 	})

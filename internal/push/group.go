@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	maxWaiting = 64 << 20 // bytes
-	maxCommit  = 16 << 20
+	maxWaiting = 64 << 20 // bytes that may be waiting or being committed
+	maxCommit  = 16 << 20 // bytes at which a group takes no more submissions
 )
 
 // ErrOverloaded says that too much is already waiting to be committed.
 var ErrOverloaded = errors.New("too many events are waiting to be committed; try again shortly")
 
 // GroupCommitter commits whatever has arrived while the last commit was under way, so
-// a lone event waits for nothing and a crowd shares one fsync.
+// a lone event does not wait, and concurrent senders share one fsync.
 type GroupCommitter struct {
 	// Commit is called by one goroutine at a time.
 	Commit func([]*classify.Item) ([]commit.Result, error)
@@ -84,7 +84,7 @@ func (g *GroupCommitter) drain() {
 	}
 }
 
-// next frees the room of a finished group and takes another.
+// next stops counting a finished group towards maxWaiting, and takes the next group.
 func (g *GroupCommitter) next(finished []*submission) (group []*submission) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -43,13 +43,26 @@ func TestThoseWhoArriveDuringACommitShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, failure := newGate(), errors.New("the database is down")
 		impatient, leave := context.WithCancel(t.Context())
-		first, second, leaver, third := g.submit(t.Context(), 1), g.submit(t.Context(), 1), g.submit(impatient, 1), g.submit(t.Context(), 1)
+		first, second, leaver, third := g.submit(
+			t.Context(),
+			1,
+		), g.submit(
+			t.Context(),
+			1,
+		), g.submit(
+			impatient,
+			1,
+		), g.submit(
+			t.Context(),
+			1,
+		)
 		if leave(); !errors.Is(<-leaver, context.Canceled) || len(first) > 0 {
 			t.Error("a sender that left still waits, or another was answered before its commit")
 		}
 		g.results <- nil
 		g.results <- failure
-		if <-first != nil || !errors.Is(<-second, failure) || !errors.Is(<-third, failure) || !slices.Equal(g.commits, []int{1, 3}) {
+		if <-first != nil || !errors.Is(<-second, failure) || !errors.Is(<-third, failure) ||
+			!slices.Equal(g.commits, []int{1, 3}) {
 			t.Errorf("the commits had %v items, or a sender got another's result", g.commits)
 		}
 	})

@@ -91,6 +91,7 @@ func (r *Receiver) commit(w *commit.Writer, items []*classify.Item) ([]commit.Re
 	}
 }
 
+// admit validates, redacts and classifies events.
 func (r *Receiver) admit(ctx context.Context, events [][]byte) (items []*classify.Item, err error) {
 	select {
 	case r.parsing <- struct{}{}:
@@ -125,7 +126,8 @@ func (r *Receiver) networkNames(ctx context.Context) ([]string, error) {
 		}
 		names = append(names, s.Network, cursor.Network)
 	}
-	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == "" })
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 	if slices.Contains(names, network.TestNetworkPassphrase) {
 		names = append(names, "testnet")
 	}

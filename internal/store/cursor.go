@@ -24,15 +24,15 @@ type Cursor struct {
 	Kind              string // a ledger.StreamKind
 	Start             int64  // the token after which the stream's history begins
 	StartsAtOldest    bool   // Start is Horizon's oldest ledger, and follows it until something has been read
-	Network           string // the passphrase; empty until a Horizon stream has a position
-	DefinitionVersion int64
-	FeedPosition      int64
-	FeedDigest        int64 // a hash of every event in the feed, in order
-	IssuersAfter      int64 // up to this token, filters did not count an asset's issuer as a party
-	RepairDue         bool  // some of its rows in transfers lack the values that a migration added
-	PrunedToken       int64 // nothing at or behind it can be applied again
-	PrunedPosition    int64
-	AfterReset        bool // the stream began anew on a network that was reset
+	Network           string // the passphrase; empty until a Horizon stream has a bookmark
+	DefinitionVersion int64  // see [LockedStream.SetDefinition]
+	FeedPosition      int64  // that of the last applied event
+	FeedDigest        int64  // a hash of every event in the feed, in order
+	IssuersAfter      int64  // up to this token, filters did not count an asset's issuer as a party
+	RepairDue         bool   // some of its rows in transfers lack the values that a migration added
+	PrunedToken       int64  // nothing at or behind it can be applied again
+	PrunedPosition    int64  // the feed position up to which events were deleted
+	AfterReset        bool   // the stream began anew on a network that was reset
 	Retired           bool
 	UpdatedAt         time.Time
 }
@@ -71,7 +71,8 @@ func ReadCursor(ctx context.Context, db postgres.DB, stream string) (Cursor, err
 
 // ReadCursors returns every stream's cursor, in order of name.
 func ReadCursors(ctx context.Context, db postgres.DB) ([]Cursor, error) {
-	return pgx.CollectRows(db.Query(ctx, selectCursors+`order by stream_name`), func(row pgx.CollectableRow) (c Cursor, err error) {
+	rows := db.Query(ctx, selectCursors+`order by stream_name`)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Cursor, err error) {
 		err = c.scan(row)
 		return c, err
 	})
@@ -79,6 +80,7 @@ func ReadCursors(ctx context.Context, db postgres.DB) ([]Cursor, error) {
 
 // CreateStream adds a stream's cursor row unless it exists.
 func CreateStream(ctx context.Context, db postgres.DB, stream string, kind string) error {
-	_, err := db.Exec(ctx, `insert into tidemark.horizon_cursors (stream_name, kind) values ($1, $2) on conflict do nothing`, stream, kind)
+	const insert = `insert into tidemark.horizon_cursors (stream_name, kind) values ($1, $2) on conflict do nothing`
+	_, err := db.Exec(ctx, insert, stream, kind)
 	return err
 }

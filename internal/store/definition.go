@@ -47,7 +47,8 @@ func (s *LockedStream) SetDefinition(ctx context.Context, definition []byte) (ve
 
 // RebuildsDue returns the projections that have missed backfilled events.
 func RebuildsDue(ctx context.Context, db postgres.DB, stream string) (names []string, err error) {
-	err = db.QueryRow(ctx, `select rebuild_due from tidemark.horizon_cursors where stream_name = $1`, stream).Scan(&names)
+	const query = `select rebuild_due from tidemark.horizon_cursors where stream_name = $1`
+	err = db.QueryRow(ctx, query, stream).Scan(&names)
 	return names, err
 }
 

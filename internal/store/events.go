@@ -77,7 +77,8 @@ func (s *LockedStream) SetStatus(ctx context.Context, rows []Row, status string)
 		update tidemark.horizon_events e
 		set status = $2, feed_position = nullif(d.position, 0), feed_digest = nullif(d.digest, 0), recorded_at = now()
 		from unnest($3::text[], $4::bigint[], $5::bigint[]) d (id, position, digest),
-		     lateral (select ctid from tidemark.horizon_events where stream_name = $1 and operation_id = d.id limit 1) found
+		     lateral (select ctid from tidemark.horizon_events
+		              where stream_name = $1 and operation_id = d.id limit 1) found
 		where e.ctid = found.ctid and e.status = 'quarantined'`
 	ids, positions, digests := make([]string, len(rows)), make([]int64, len(rows)), make([]int64, len(rows))
 	for i, r := range rows {
@@ -105,7 +106,7 @@ type Content struct {
 	Payload     []byte // nil if it was pruned, or if the fingerprints are equal
 }
 
-// LookUp finds the events' first deliveries, and fetches a payload only where
+// LookUp returns what is stored under the events' operation ids. It fetches a payload only where
 // the fingerprint differs. LIMIT keeps the plan to one index probe an event,
 // whatever the statistics of a fast-growing table say.
 func (s *LockedStream) LookUp(ctx context.Context, events []Row) (map[string]Content, error) {
@@ -113,10 +114,12 @@ func (s *LockedStream) LookUp(ctx context.Context, events []Row) (map[string]Con
 		inLedger = `
 			select d.id, e.fingerprint, case when e.fingerprint <> d.fingerprint then e.payload end
 			from unnest($2::text[], $3::bytea[]) d (id, fingerprint),
-			     lateral (select * from tidemark.horizon_events where stream_name = $1 and operation_id = d.id limit 1) e`
+			     lateral (select * from tidemark.horizon_events
+			              where stream_name = $1 and operation_id = d.id limit 1) e`
 		pruned = `
 			union all
-			select operation_id, fingerprint, null from tidemark.pruned_events where stream_name = $1 and operation_id = any($2)`
+			select operation_id, fingerprint, null from tidemark.pruned_events
+			where stream_name = $1 and operation_id = any($2)`
 	)
 	query := inLedger
 	if s.Cursor.PrunedPosition > 0 && !s.Cursor.ReadsChain() {
@@ -129,7 +132,8 @@ func (s *LockedStream) LookUp(ctx context.Context, events []Row) (map[string]Con
 	known := make(map[string]Content, len(events))
 	var id string
 	var row Content
-	_, err := pgx.ForEachRow(s.Query(ctx, query, s.Cursor.Stream, ids, fingerprints), []any{&id, (*fingerprintColumn)(&row.Fingerprint), &row.Payload}, func() error {
+	fields := []any{&id, (*fingerprintColumn)(&row.Fingerprint), &row.Payload}
+	_, err := pgx.ForEachRow(s.Query(ctx, query, s.Cursor.Stream, ids, fingerprints), fields, func() error {
 		if known[id].Payload == nil {
 			known[id] = row
 		}

@@ -33,6 +33,7 @@ func QueryFeed(ctx context.Context, db postgres.DB, stream, after string, limit 
 			where stream_name = $1 and feed_position > (table start) and feed_position <= (table start) + $3::int
 			window page as (order by feed_position rows unbounded preceding)
 		)
-		select * from tidemark.feed($1, $2, coalesce((select events::int from running where bytes >= $4::int limit 1), $3))`
+		select * from tidemark.feed(
+			$1, $2, coalesce((select events::int from running where bytes >= $4::int limit 1), $3))`
 	return db.Query(ctx, query, stream, after, limit, PageBytes)
 }

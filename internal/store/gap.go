@@ -29,12 +29,12 @@ func (s *LockedStream) Skip(ctx context.Context, to chain.Bookmark, reason strin
 	s.Cursor.Bookmark = to
 	const record = `
 		insert into tidemark.stream_gaps (stream_name, after_token, through_token, reason)
-		select $1, $2, $3, $4 where $2::bigint < $3::bigint` // only the anchor may be missing
+		select $1, $2, $3, $4 where $2::bigint < $3::bigint` // the range is empty when only the anchor is lost
 	_, err := s.Exec(ctx, record, s.Cursor.Stream, gap.After, gap.Through, gap.Reason)
 	return gap, err
 }
 
-// FillGaps records that the tokens above after, up to and with through, have been
+// FillGaps records that the tokens above after, up to and including through, have been
 // read after all. Gaps shrink, split or close, and a range that borders on the
 // stream's start extends its history.
 func (s *LockedStream) FillGaps(ctx context.Context, after, through int64) error {
@@ -42,7 +42,8 @@ func (s *LockedStream) FillGaps(ctx context.Context, after, through int64) error
 	// that holds only such a token is closed too.
 	const shrink = `
 		with old as (
-			delete from tidemark.stream_gaps where stream_name = $1 and after_token < $3 and through_token > $2 returning *)
+			delete from tidemark.stream_gaps where stream_name = $1 and after_token < $3 and through_token > $2
+			returning *)
 		insert into tidemark.stream_gaps
 		select stream_name, low, high, reason, accepted_at
 		from old, lateral (values (after_token, $2::bigint), ($3::bigint, through_token)) remainder (low, high)
@@ -54,19 +55,21 @@ func (s *LockedStream) FillGaps(ctx context.Context, after, through int64) error
 	return err
 }
 
-// Backfillable reports whether an operation in a range that is not in the ledger
-// was surely never applied: the range is not pruned, or as far as it is, it lies
-// in an open gap, where pruning takes nothing.
+// Backfillable reports whether an operation of a range that the event ledger lacks was surely never applied. That is so
+// if none of the range is pruned, or if the pruned part lies in an open gap, where pruning deletes nothing.
 func Backfillable(ctx context.Context, db postgres.DB, cursor Cursor, after, through int64) (bool, error) {
 	if after >= cursor.PrunedToken {
 		return true, nil
 	}
 	gaps, err := Gaps(ctx, db, cursor.Stream)
-	return slices.ContainsFunc(gaps, func(g Gap) bool { return g.After <= after && min(through, cursor.PrunedToken) <= g.Through }), err
+	lastPruned := min(through, cursor.PrunedToken)
+	return slices.ContainsFunc(gaps, func(g Gap) bool { return g.After <= after && lastPruned <= g.Through }), err
 }
 
 // Gaps lists a stream's open gaps in chain order.
 func Gaps(ctx context.Context, db postgres.DB, stream string) ([]Gap, error) {
-	const query = `select after_token, through_token, reason, accepted_at from tidemark.stream_gaps where stream_name = $1 order by 1`
+	const query = `
+		select after_token, through_token, reason, accepted_at from tidemark.stream_gaps
+		where stream_name = $1 order by 1`
 	return pgx.CollectRows(db.Query(ctx, query, stream), pgx.RowToStructByPos[Gap])
 }

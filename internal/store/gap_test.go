@@ -21,7 +21,11 @@ func TestASkipRecordsOnlyWhatWasNotRead(t *testing.T) {
 	_, err := migrations.Apply(t.Context(), db.Pgx, db.Schema())
 	require.NoError(t, err)
 	// The stream's last operation is in ledger 5, and it has read the empty ledgers 6 and 7.
-	for resume, want := range map[int64]string{7: "ledger 7, anchored, gaps []", 8: "ledger 7, unanchored, gaps []", 10: "ledger 9, unanchored, gaps [8 10]"} {
+	for resume, want := range map[int64]string{
+		7:  "ledger 7, anchored, gaps []",
+		8:  "ledger 7, unanchored, gaps []",
+		10: "ledger 9, unanchored, gaps [8 10]",
+	} {
 		stream := fmt.Sprint("s", resume)
 		require.NoError(t, store.CreateStream(t.Context(), db.DB, stream, "horizon"))
 		require.NoError(t, db.Transact(t.Context(), func(tx postgres.Tx) error {

@@ -24,7 +24,8 @@ func (s *LockedStream) Archive(ctx context.Context, archive string, otherTables 
 	tables := append([]string{"horizon_cursors", "horizon_events", "event_rejections", "stream_gaps"}, otherTables...)
 	var statements pgx.Batch
 	for _, table := range tables {
-		statements.Queue(`update tidemark.`+table+` set stream_name = $2 where stream_name = $1`, s.Cursor.Stream, archive)
+		rename := `update tidemark.` + table + ` set stream_name = $2 where stream_name = $1`
+		statements.Queue(rename, s.Cursor.Stream, archive)
 	}
 	statements.Queue(restart, s.Cursor.Stream, archive)
 	statements.Queue(retire, archive)

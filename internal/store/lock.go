@@ -19,7 +19,7 @@ type LockedStream struct {
 	// Address is where the cursor row lies in its table, for the next [Lock].
 	Address pgtype.TID
 
-	locked Cursor
+	locked Cursor // as it was when it was locked
 }
 
 // Lock locks a stream's cursor row until tx ends. It fails with [ErrNoStream].
@@ -27,7 +27,9 @@ type LockedStream struct {
 // The statements in first, which may be nil, are sent before the lock in the same round trip. If last is valid, the row
 // is sought at that address before it is sought by name: while a backup holds a snapshot, Postgres keeps every old
 // version of the row, and a search by name visits them all.
-func Lock(ctx context.Context, tx postgres.Tx, stream string, first *pgx.Batch, last pgtype.TID) (*LockedStream, error) {
+func Lock(
+	ctx context.Context, tx postgres.Tx, stream string, first *pgx.Batch, last pgtype.TID,
+) (*LockedStream, error) {
 	const (
 		lock      = `select ` + cursorColumns + `, ctid from tidemark.horizon_cursors where stream_name = $1 `
 		byName    = lock + `for no key update`
@@ -40,7 +42,8 @@ func Lock(ctx context.Context, tx postgres.Tx, stream string, first *pgx.Batch, 
 	var found bool
 	scan := func(row pgx.Row) error {
 		err := s.Cursor.scan(row, &s.Address)
-		if found = err == nil; errors.Is(err, ErrNoStream) {
+		found = err == nil
+		if errors.Is(err, ErrNoStream) {
 			return nil // pgx forgets what it knows of a batch's statements when one fails
 		}
 		return err
@@ -64,14 +67,14 @@ func Lock(ctx context.Context, tx postgres.Tx, stream string, first *pgx.Batch, 
 // Changed reports whether the cursor differs from the row that was locked.
 func (s *LockedStream) Changed() bool { return s.Cursor != s.locked }
 
-// Save writes the cursor if it changed, behind the statements in first. If the
+// Save sends the statements in first, and then the cursor if it changed. If the
 // feed grew, it also notifies the channel "<schema>_feed" with the stream's name.
 func (s *LockedStream) Save(ctx context.Context, first *pgx.Batch) error {
 	const update = `
 		update tidemark.horizon_cursors
-		set paging_token = $2, anchor_token = $3, anchor_hash = $4, anchor_closed_at = $5, ledger = $6, ledger_closed_at = $7,
-		    ledger_hash = $8, start_token = $9, starts_at_oldest = $10, network = $11, feed_position = $12,
-		    feed_digest = $13, updated_at = now()
+		set paging_token = $2, anchor_token = $3, anchor_hash = $4, anchor_closed_at = $5, ledger = $6,
+		    ledger_closed_at = $7, ledger_hash = $8, start_token = $9, starts_at_oldest = $10, network = $11,
+		    feed_position = $12, feed_digest = $13, updated_at = now()
 		where ctid = coalesce(
 			(select ctid from tidemark.horizon_cursors where stream_name = $1 and ctid = $14),
 			(select ctid from tidemark.horizon_cursors where stream_name = $1)) -- this transaction has moved it
@@ -81,9 +84,10 @@ func (s *LockedStream) Save(ctx context.Context, first *pgx.Batch) error {
 	}
 	c := &s.Cursor
 	if s.Changed() {
-		first.Queue(update, c.Stream, c.Token, c.Anchor.Token, c.Anchor.TransactionHash, zeronull.Timestamptz(c.Anchor.ClosedAt),
-			c.Ledger, zeronull.Timestamptz(c.LedgerClosedAt), c.LedgerHash, c.Start, c.StartsAtOldest, c.Network,
-			c.FeedPosition, c.FeedDigest, s.Address).QueryRow(func(row pgx.Row) error { return row.Scan(&s.Address) })
+		first.Queue(update, c.Stream, c.Token, c.Anchor.Token, c.Anchor.TransactionHash,
+			zeronull.Timestamptz(c.Anchor.ClosedAt), c.Ledger, zeronull.Timestamptz(c.LedgerClosedAt), c.LedgerHash,
+			c.Start, c.StartsAtOldest, c.Network, c.FeedPosition, c.FeedDigest, s.Address,
+		).QueryRow(func(row pgx.Row) error { return row.Scan(&s.Address) })
 	}
 	if c.FeedPosition > s.locked.FeedPosition {
 		first.Queue(`select pg_notify($1, $2)`, s.Schema()+"_feed", c.Stream)

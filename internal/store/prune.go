@@ -17,7 +17,8 @@ func (s *LockedStream) PlanPrune(
 			select feed_position, paging_token, recorded_at from tidemark.horizon_events
 			where stream_name = $1 and feed_position > $2 and feed_position <= $2::bigint + $3
 		), ends (position, waits_for) as (
-			select coalesce(min(feed_position) filter (where recorded_at >= $4) - 1, max(feed_position), $2), '' from step
+			select coalesce(min(feed_position) filter (where recorded_at >= $4) - 1, max(feed_position), $2), ''
+			from step
 			union all
 			select position, 'the feed reader ' || name from tidemark.feed_readers where stream_name = $1
 			union all
@@ -28,8 +29,10 @@ func (s *LockedStream) PlanPrune(
 			where stream_name = $1 and repair_after is not null
 			union all
 			select $2, 'a rebuild, or a replay that will need one' from tidemark.horizon_cursors
-			where stream_name = $1 and (rebuild_due <> '{}' or definition @? '$.projections[*] ? (@.order != "any")' and exists (
-				select from tidemark.event_quarantine where stream_name = $1 and resolved_at is null and backfilled)))
+			where stream_name = $1 and (
+				rebuild_due <> '{}' or definition @? '$.projections[*] ? (@.order != "any")' and exists (
+					select from tidemark.event_quarantine
+					where stream_name = $1 and resolved_at is null and backfilled)))
 		select greatest(position, $2), waits_for from ends order by 1, 2 limit 1`
 	err = s.QueryRow(ctx, plan, s.Cursor.Stream, from, limit, cutoff).Scan(&through, &waitsFor)
 	return through, waitsFor, err
@@ -47,7 +50,8 @@ func (s *LockedStream) Prune(ctx context.Context, after, through int64) error {
 		)
 		update tidemark.horizon_cursors
 		set pruned_position = $3,
-		    pruned_fingerprint = (select coalesce(int8send(feed_digest), fingerprint) from gone where feed_position = $3),
+		    pruned_fingerprint = (select coalesce(int8send(feed_digest), fingerprint)
+		                          from gone where feed_position = $3),
 		    pruned_token = greatest(pruned_token, (select max(paging_token) from gone where not $4))
 		where stream_name = $1`
 	_, err := s.Exec(ctx, remove, s.Cursor.Stream, after, through, !s.Cursor.ReadsChain())

@@ -10,7 +10,8 @@ import (
 )
 
 const selectRows = `
-	select operation_id, paging_token, type, schema_version, contract_id, payload, fingerprint, status, feed_position, recorded_at
+	select operation_id, paging_token, type, schema_version, contract_id, payload, fingerprint, status,
+	       feed_position, recorded_at
 	from tidemark.horizon_events where stream_name = $1 `
 
 // PageBytes ends a page early when its payloads are large. So only an empty
@@ -19,8 +20,8 @@ const PageBytes = 16 << 20
 
 func readRows(ctx context.Context, db postgres.DB, query string, args ...any) (rows []Row, err error) {
 	var r Row
-	fields := []any{&r.OperationID, &r.PagingToken, &r.Type, &r.SchemaVersion, (*zeronull.Text)(&r.ContractID), &r.Payload,
-		(*fingerprintColumn)(&r.Fingerprint), &r.Status, (*zeronull.Int8)(&r.FeedPosition), &r.RecordedAt}
+	fields := []any{&r.OperationID, &r.PagingToken, &r.Type, &r.SchemaVersion, (*zeronull.Text)(&r.ContractID),
+		&r.Payload, (*fingerprintColumn)(&r.Fingerprint), &r.Status, (*zeronull.Int8)(&r.FeedPosition), &r.RecordedAt}
 	_, err = pgx.ForEachRow(db.Query(ctx, query, args...), fields, func() error {
 		rows = append(rows, r)
 		return nil
@@ -28,9 +29,10 @@ func readRows(ctx context.Context, db postgres.DB, query string, args ...any) (r
 	return rows, err
 }
 
-// Find returns those of the operations that are in the ledger.
+// Find returns those of the operations that are in the event ledger.
 func Find(ctx context.Context, db postgres.DB, stream string, operationIDs ...string) ([]Row, error) {
-	const query = `select r.* from unnest($2::text[]) d (id), lateral (` + selectRows + `and operation_id = d.id limit 1) r`
+	const query = `
+		select r.* from unnest($2::text[]) d (id), lateral (` + selectRows + `and operation_id = d.id limit 1) r`
 	return readRows(ctx, db, query, stream, operationIDs)
 }
 
@@ -65,20 +67,23 @@ func (p Page) Next(rows []Row) Page {
 
 // readPage returns the rows of a page that also meet a condition. It adds up
 // their sizes first, and stops there at [PageBytes], so no more is read than sent.
-func readPage(ctx context.Context, db postgres.DB, stream string, p Page, condition string, args ...any) ([]Row, error) {
+func readPage(
+	ctx context.Context, db postgres.DB, stream string, p Page, condition string, args ...any,
+) ([]Row, error) {
 	const (
 		inPage  = ` and paging_token between $2 and $4 and (paging_token > $2 or $3 <> '' and operation_id > $3)`
 		inOrder = ` order by paging_token, operation_id `
 	)
-	fitting := `
+	rowsThatFit := `
 		select n from (
 			select row_number() over page as n, sum(size) over page as bytes
 			from (select octet_length(payload::text) as size from tidemark.horizon_events
 			      where stream_name = $1 ` + condition + inPage + inOrder + `limit $5) sizes
 			window page as (rows unbounded preceding)) running
 		where bytes >= $6::int limit 1`
-	query := selectRows + condition + inPage + inOrder + `limit coalesce((` + fitting + `), $5)`
-	return readRows(ctx, db, query, append([]any{stream, p.AfterToken, p.AfterID, p.Through, p.Limit, PageBytes}, args...)...)
+	query := selectRows + condition + inPage + inOrder + `limit coalesce((` + rowsThatFit + `), $5)`
+	args = append([]any{stream, p.AfterToken, p.AfterID, p.Through, p.Limit, PageBytes}, args...)
+	return readRows(ctx, db, query, args...)
 }
 
 // Read returns a page of a stream's rows.

@@ -33,16 +33,19 @@ type Rejection struct {
 func (s *LockedStream) Reject(ctx context.Context, refused []Rejection) error {
 	const (
 		record = `
-			insert into tidemark.event_rejections as r (stream_name, operation_id, code, fingerprint, detail, payload, count)
+			insert into tidemark.event_rejections as r
+				(stream_name, operation_id, code, fingerprint, detail, payload, count)
 			select $1, id, code, fingerprint, min(detail), min(payload)::json, count(*)
-			from unnest($2::text[], $3::text[], $4::bytea[], $5::text[], $6::text[]) d (id, code, fingerprint, detail, payload)
+			from unnest($2::text[], $3::text[], $4::bytea[], $5::text[], $6::text[])
+			     d (id, code, fingerprint, detail, payload)
 			group by id, code, fingerprint
 			on conflict (stream_name, operation_id, code, fingerprint)
 			do update set count = r.count + excluded.count, last_seen_at = now()`
 		trim = `
 			delete from tidemark.event_rejections
 			where stream_name = $1 and code = $2 and id <= (
-				select id from tidemark.event_rejections where stream_name = $1 and code = $2 order by id desc offset $3 limit 1)`
+				select id from tidemark.event_rejections where stream_name = $1 and code = $2
+				order by id desc offset $3 limit 1)`
 	)
 	if len(refused) == 0 {
 		return nil
@@ -83,8 +86,8 @@ type RejectionQuery struct {
 // Rejections lists rejections, newest first.
 func Rejections(ctx context.Context, db postgres.DB, q RejectionQuery) ([]Rejection, error) {
 	const query = `
-		select r.id, r.stream_name, r.operation_id, r.code, r.detail, r.count, r.first_seen_at, r.last_seen_at, r.payload,
-		       (select kind from tidemark.horizon_cursors where stream_name = r.stream_name),
+		select r.id, r.stream_name, r.operation_id, r.code, r.detail, r.count, r.first_seen_at, r.last_seen_at,
+		       r.payload, (select kind from tidemark.horizon_cursors where stream_name = r.stream_name),
 		       (select payload from tidemark.horizon_events
 		        where stream_name = r.stream_name and operation_id = r.operation_id and r.code = 'EVENT_ID_CONFLICT')
 		from tidemark.event_rejections r

@@ -14,7 +14,9 @@ import (
 
 // Search returns the ids of the newest events whose payloads hold a text, until it has about limit of them, and then
 // those of rejected deliveries. It reads every payload on its way. When it fails, it returns what it has found so far.
-func Search(ctx context.Context, db postgres.DB, stream, text string, limit int) (ids []string, scanned int, err error) {
+func Search(
+	ctx context.Context, db postgres.DB, stream, text string, limit int,
+) (ids []string, scanned int, err error) {
 	const (
 		step   = 5000
 		events = `
@@ -44,7 +46,8 @@ func Search(ctx context.Context, db postgres.DB, stream, text string, limit int)
 
 // SameTransaction returns the ids of the stored operations that share a transaction with the one that has this token.
 func SameTransaction(ctx context.Context, db postgres.DB, stream string, token int64) ([]string, error) {
-	const query = `select operation_id from tidemark.horizon_events where stream_name = $1 and paging_token between $2 and $3`
+	const query = `
+		select operation_id from tidemark.horizon_events where stream_name = $1 and paging_token between $2 and $3`
 	rows := db.Query(ctx, query, stream, chain.TransactionOf(token), chain.EndOfTransaction(token))
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }

@@ -3,46 +3,18 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stellar/go-stellar-sdk/strkey"
 
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/postgres"
-	"github.com/tidemark/tidemark/internal/redact"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/internal/store/audit"
 	"github.com/tidemark/tidemark/ledger"
 )
-
-// These errors do not repeat the text that was refused, since it may be a secret.
-var (
-	ErrSeed      = errors.New("that is a secret seed, not an address; keep it safe and give the account's G address")
-	ErrNoAddress = errors.New("that is no G, C or M address")
-)
-
-// repeatable matches the only text that an error shows. Any other could be a mistyped secret.
-var repeatable = regexp.MustCompile(`^[GCM][A-Z0-9]{0,74}$`)
-
-// ParseAddress returns a G, C or M address in upper case.
-func ParseAddress(text string) (string, error) {
-	address := strings.ToUpper(strings.TrimSpace(text))
-	switch version, _, err := strkey.DecodeAny(address); {
-	case strings.HasPrefix(address, "S") && len(address) > 40, err != nil && redact.HasSeed(text):
-		return "", ErrSeed
-	case err == nil && len(address) == map[strkey.VersionByte]int{
-		strkey.VersionByteAccountID: 56, strkey.VersionByteContract: 56, strkey.VersionByteMuxedAccount: 69}[version]:
-		return address, nil
-	case !repeatable.MatchString(address):
-		return "", ErrNoAddress
-	}
-	return "", fmt.Errorf("%q is no G, C or M address: its length or checksum is wrong", address)
-}
 
 // Add watches accounts, all or none, and returns how many were new.
 func Add(ctx context.Context, db postgres.Pool, stream string, accounts []string, by ledger.Intent) (int64, error) {
@@ -56,14 +28,18 @@ func Remove(ctx context.Context, db postgres.Pool, stream string, accounts []str
 		`delete from tidemark.watched_accounts where stream_name = $1 and account = any($2)`)
 }
 
-func change(ctx context.Context, db postgres.Pool, stream, action string, accounts []string, by ledger.Intent, statement string) (changed int64, err error) {
+// change runs a statement on the accounts, and audits it, in one transaction.
+func change(
+	ctx context.Context, db postgres.Pool, stream, action string, accounts []string, by ledger.Intent, statement string,
+) (changed int64, err error) {
 	const perStatement, audited = 50_000, 20
 	sorted := slices.Clone(accounts) // an index fills fastest in order
 	slices.Sort(sorted)
 	err = db.Transact(ctx, func(tx postgres.Tx) error {
 		for part := range slices.Chunk(sorted, perStatement) {
 			n, err := tx.Exec(ctx, statement, stream, part)
-			if changed += n; err != nil {
+			changed += n
+			if err != nil {
 				return err
 			}
 		}
@@ -92,11 +68,13 @@ func Unwatched(ctx context.Context, db postgres.DB, stream string, addresses []s
 
 // List returns up to limit watched accounts after one, in order.
 func List(ctx context.Context, db postgres.DB, stream, after string, limit int) ([]string, error) {
-	const query = `select account from tidemark.watched_accounts where stream_name = $1 and account > $2 order by account limit $3`
+	const query = `
+		select account from tidemark.watched_accounts where stream_name = $1 and account > $2 order by account limit $3`
 	return pgx.CollectRows(db.Query(ctx, query, stream, after, limit), pgx.RowTo[string])
 }
 
-// Among returns a function that says which of some addresses a stream watches. That fails with [EmptyError].
+// Among returns a function that says which of some addresses a stream watches. The function fails with
+// [EmptyError] if the stream watches none at all.
 func Among(db postgres.DB, stream string) func(context.Context, []string) (map[string]bool, error) {
 	const query = `
 		select account from tidemark.watched_accounts where stream_name = $1 and account = any($2)
@@ -115,20 +93,10 @@ func Among(db postgres.DB, stream string) func(context.Context, []string) (map[s
 	}
 }
 
-// ParseAddresses is [ParseAddress] for a list. It fails with a usage error that names the place of a bad one.
-func ParseAddresses(addresses []string) (accounts []string, err error) {
-	accounts = make([]string, len(addresses))
-	for i, address := range addresses {
-		if accounts[i], err = ParseAddress(address); err != nil {
-			return nil, fault.Usage("account %d: %w", i+1, err)
-		}
-	}
-	return accounts, nil
-}
-
 // EmptyError stops a stream whose watch list is empty, which would otherwise pass over everything.
 type EmptyError struct{}
 
 func (EmptyError) Error() string {
-	return fmt.Sprintf("the watch list is empty; add accounts with %s, or insert them into watched_accounts", fault.Watch)
+	return fmt.Sprintf("the watch list is empty; add accounts with %s, or insert them into watched_accounts",
+		fault.Watch)
 }

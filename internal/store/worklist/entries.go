@@ -24,7 +24,7 @@ import (
 const Table = "event_quarantine"
 
 // Add stores new entries and gives them their ids.
-func Add(ctx context.Context, b *store.LockedStream, entries []*quarantine.Entry) error {
+func Add(ctx context.Context, locked *store.LockedStream, entries []*quarantine.Entry) error {
 	const takeIDs = `
 		select now(), array_agg(
 			nextval((select pg_get_serial_sequence('tidemark.event_quarantine', 'id')::regclass)) order by n)
@@ -34,11 +34,11 @@ func Add(ctx context.Context, b *store.LockedStream, entries []*quarantine.Entry
 	}
 	var now time.Time
 	var ids []int64
-	if err := b.QueryRow(ctx, takeIDs, len(entries)).Scan(&now, &ids); err != nil {
+	if err := locked.QueryRow(ctx, takeIDs, len(entries)).Scan(&now, &ids); err != nil {
 		return err
 	}
 	for i, e := range entries {
-		e.ID, e.Stream, e.Detail = ids[i], b.Cursor.Stream, storable(e.Detail)
+		e.ID, e.Stream, e.Detail = ids[i], locked.Cursor.Stream, storable(e.Detail)
 		if e.CreatedAt.IsZero() {
 			e.CreatedAt = now
 		}
@@ -47,7 +47,7 @@ func Add(ctx context.Context, b *store.LockedStream, entries []*quarantine.Entry
 	for i, e := range entries {
 		rows[i] = *e
 	}
-	return postgres.Copy(ctx, b.Tx, "tidemark."+Table, entryColumns, rows)
+	return postgres.Copy(ctx, locked.Tx, "tidemark."+Table, entryColumns, rows)
 }
 
 var entryColumns = []postgres.Column[quarantine.Entry]{
@@ -74,18 +74,19 @@ func storable(detail string) string {
 	return strings.ToValidUTF8(detail[:min(len(detail), longest)], "")
 }
 
-// Resolve ends unresolved entries in a state.
-func Resolve(ctx context.Context, b *store.LockedStream, ids []int64, state quarantine.State) error {
+// Resolve closes unresolved entries, and gives them their final state.
+func Resolve(ctx context.Context, locked *store.LockedStream, ids []int64, state quarantine.State) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := b.Exec(ctx, `update tidemark.event_quarantine set state = $2, resolved_at = now() where id = any($1)`, ids, state)
+	const update = `update tidemark.event_quarantine set state = $2, resolved_at = now() where id = any($1)`
+	_, err := locked.Exec(ctx, update, ids, state)
 	return err
 }
 
 // Evict takes the oldest pending entries past the capacity off the work list,
 // except those that hold others, and audits it.
-func Evict(ctx context.Context, b *store.LockedStream, scope Scope, capacity int) (evicted int64, err error) {
+func Evict(ctx context.Context, locked *store.LockedStream, scope Scope, capacity int) (evicted int64, err error) {
 	const (
 		anyHeld = `(select true from tidemark.event_quarantine h
 		            where h.stream_name = $1 and resolved_at is null and blocked_by is not null`
@@ -102,26 +103,43 @@ func Evict(ctx context.Context, b *store.LockedStream, scope Scope, capacity int
 		SameKey:     `case when id = ` + headOfKey + ` then ` + anyHeld + ` and h.order_key = q.order_key limit 1) end`,
 		WholeStream: `case when id = ` + headOfStream + ` then ` + anyHeld + ` limit 1) end`,
 	}[scope]
-	if evicted, err = b.Exec(ctx, fmt.Sprintf(evict, holdsOthers), b.Cursor.Stream, capacity); err != nil || evicted == 0 {
+	evicted, err = locked.Exec(ctx, fmt.Sprintf(evict, holdsOthers), locked.Cursor.Stream, capacity)
+	if err != nil || evicted == 0 {
 		return 0, err
 	}
 	by := ledger.Intent{Actor: "tidemark", Reason: "the quarantine is over its capacity"}
-	return evicted, audit.Record(ctx, b.DB, b.Cursor.Stream, "quarantine.evict", by,
+	return evicted, audit.Record(ctx, locked.DB, locked.Cursor.Stream, "quarantine.evict", by,
 		map[string]int64{"evicted": evicted, "capacity": int64(capacity)})
 }
 
 // Clear deletes up to limit entries that were resolved longer ago than retention.
-func Clear(ctx context.Context, b *store.LockedStream, retention time.Duration, limit int) (int64, error) {
+func Clear(ctx context.Context, locked *store.LockedStream, retention time.Duration, limit int) (int64, error) {
 	const remove = `
 		delete from tidemark.event_quarantine where id = any(array(
 			select id from tidemark.event_quarantine
 			where stream_name = $1 and resolved_at < now() - $2::interval order by resolved_at limit $3))`
-	return b.Exec(ctx, remove, b.Cursor.Stream, retention, limit)
+	return locked.Exec(ctx, remove, locked.Cursor.Stream, retention, limit)
 }
 
 // Get returns those of the entries that exist, in chain order.
 func Get(ctx context.Context, db postgres.DB, ids ...int64) ([]quarantine.Entry, error) {
 	return collectEntries(db.Query(ctx, selectEntries+`where id = any($1) order by stream_name, paging_token, id`, ids))
+}
+
+// GetAll is [Get], but fails with [quarantine.ErrNoEntry] unless every entry exists.
+func GetAll(ctx context.Context, db postgres.DB, ids ...int64) ([]quarantine.Entry, error) {
+	entries, err := Get(ctx, db, ids...)
+	if err != nil {
+		return nil, err
+	}
+	found := IDs(entries)
+	slices.Sort(found)
+	for _, id := range ids {
+		if _, ok := slices.BinarySearch(found, id); !ok {
+			return nil, fmt.Errorf("%w: %d", quarantine.ErrNoEntry, id)
+		}
+	}
+	return entries, nil
 }
 
 // Of returns an operation's unresolved entry, if it has one.
@@ -134,40 +152,6 @@ func Of(ctx context.Context, db postgres.DB, stream, operationID string) ([]quar
 	return entries, NameBlockers(ctx, db, entries)
 }
 
-// Count is how many entries a stream has in one state for one reason.
-type Count struct {
-	Stream  string            `json:"stream"`
-	State   quarantine.State  `json:"state"`
-	Reason  quarantine.Reason `json:"reason"`
-	Entries int64             `json:"entries"`
-}
-
-// Counts returns every count above zero, without reading the entries.
-func Counts(ctx context.Context, db postgres.DB) ([]Count, error) {
-	const query = `select stream_name, state, reason, entries from tidemark.quarantine_counts where entries > 0 order by 1, 2, 3`
-	return pgx.CollectRows(db.Query(ctx, query), pgx.RowToStructByPos[Count])
-}
-
-// Tally returns how many of a stream's entries are held, and how many resolved.
-func Tally(ctx context.Context, db postgres.DB, stream string) (held, resolved int64, err error) {
-	const query = `
-		select coalesce(sum(entries) filter (where state = any($2) and reason = 'HELD'), 0),
-		       coalesce(sum(entries) filter (where state <> all($2)), 0)
-		from tidemark.quarantine_counts where stream_name = $1`
-	err = db.QueryRow(ctx, query, stream, quarantine.Unresolved).Scan(&held, &resolved)
-	return held, resolved, err
-}
-
-// Oldest returns when a stream's oldest unresolved event came, or the zero time.
-func Oldest(ctx context.Context, db postgres.DB, stream string) (time.Time, error) {
-	const query = `
-		select coalesce(min(first.at), '0001-01-01 00:00:00Z') from unnest($2::text[]) s (state), lateral (
-			select min(created_at) from tidemark.event_quarantine where stream_name = $1 and state = s.state) first (at)`
-	var oldest time.Time
-	err := db.QueryRow(ctx, query, stream, quarantine.Unresolved).Scan(&oldest)
-	return oldest.UTC(), err
-}
-
 const selectEntries = `
 	select id, stream_name, operation_id, paging_token, type, contract_id, order_key, reason, detail, state, attempts,
 	       blocked_by, backfilled, created_at, resolved_at
@@ -176,8 +160,8 @@ const selectEntries = `
 func collectEntries(rows pgx.Rows) (entries []quarantine.Entry, err error) {
 	var e quarantine.Entry
 	fields := []any{&e.ID, &e.Stream, &e.OperationID, &e.PagingToken, &e.Type, (*zeronull.Text)(&e.ContractID), &e.Key,
-		(*string)(&e.Reason), &e.Detail, (*string)(&e.State), &e.Attempts, (*zeronull.Int8)(&e.BlockedBy), &e.Backfilled,
-		&e.CreatedAt, (*zeronull.Timestamptz)(&e.ResolvedAt)}
+		(*string)(&e.Reason), &e.Detail, (*string)(&e.State), &e.Attempts, (*zeronull.Int8)(&e.BlockedBy),
+		&e.Backfilled, &e.CreatedAt, (*zeronull.Timestamptz)(&e.ResolvedAt)}
 	_, err = pgx.ForEachRow(rows, fields, func() error {
 		entries = append(entries, e)
 		return nil
@@ -201,20 +185,4 @@ func OperationIDs(entries []quarantine.Entry) []string {
 		ids[i] = e.OperationID
 	}
 	return ids
-}
-
-// GetAll is [Get], but fails with [quarantine.ErrNoEntry] unless every entry exists.
-func GetAll(ctx context.Context, db postgres.DB, ids ...int64) ([]quarantine.Entry, error) {
-	entries, err := Get(ctx, db, ids...)
-	if err != nil {
-		return nil, err
-	}
-	found := IDs(entries)
-	slices.Sort(found)
-	for _, id := range ids {
-		if _, ok := slices.BinarySearch(found, id); !ok {
-			return nil, fmt.Errorf("%w: %d", quarantine.ErrNoEntry, id)
-		}
-	}
-	return entries, nil
 }

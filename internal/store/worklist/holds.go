@@ -21,17 +21,30 @@ const (
 	WholeStream       // all the earlier ones
 )
 
+// Group returns the name of the group to which an event with this key belongs. An unresolved entry holds the later
+// events of its group.
+func (s Scope) Group(key string) string {
+	if s == WholeStream {
+		return ""
+	}
+	return key
+}
+
 // Heads returns the first unresolved entry for each of the keys that has one,
 // leaving out the entries in except. Under [WholeStream] there is one at most.
-func Heads(ctx context.Context, db postgres.DB, stream string, scope Scope, keys []string, except []int64) ([]quarantine.Entry, error) {
+func Heads(
+	ctx context.Context, db postgres.DB, stream string, scope Scope, keys []string, except []int64,
+) ([]quarantine.Entry, error) {
 	const (
-		open  = selectEntries + `where stream_name = $1 and resolved_at is null and id <> all(coalesce($2::bigint[], '{}')) `
+		open = selectEntries + `
+			where stream_name = $1 and resolved_at is null and id <> all(coalesce($2::bigint[], '{}')) `
 		first = ` order by paging_token limit 1`
 	)
 	if scope == WholeStream {
 		return collectEntries(db.Query(ctx, open+first, stream, except))
 	}
-	const byKey = `select head.* from unnest($3::text[]) k (key), lateral (` + open + `and order_key = k.key` + first + `) head`
+	const byKey = `
+		select head.* from unnest($3::text[]) k (key), lateral (` + open + `and order_key = k.key` + first + `) head`
 	return collectEntries(db.Query(ctx, byKey, stream, except, keys))
 }
 
@@ -40,7 +53,8 @@ func Reinstate(ctx context.Context, db postgres.DB, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := db.Exec(ctx, `update tidemark.event_quarantine set state = 'pending' where id = any($1) and state = 'evicted'`, ids)
+	const update = `update tidemark.event_quarantine set state = 'pending' where id = any($1) and state = 'evicted'`
+	_, err := db.Exec(ctx, update, ids)
 	return err
 }
 
@@ -60,7 +74,8 @@ const (
 
 // NameBlockers sets each held entry's BlockedBy to the entry that holds it now.
 func NameBlockers(ctx context.Context, db postgres.DB, entries []quarantine.Entry) error {
-	const query = `select id, ` + presentBlocker + ` from tidemark.event_quarantine q where id = any($1) and resolved_at is null`
+	const query = `
+		select id, ` + presentBlocker + ` from tidemark.event_quarantine q where id = any($1) and resolved_at is null`
 	held := map[int64]*quarantine.Entry{}
 	for i, e := range entries {
 		if e.Reason == quarantine.Held && !e.State.Resolved() {
@@ -87,68 +102,10 @@ func Holds(ctx context.Context, db postgres.DB, stream string, limit int) ([]qua
 			select stream_name, order_key, count(*) as held from tidemark.event_quarantine
 			where stream_name = $1 and resolved_at is null and blocked_by is not null group by 1, 2
 		), heads as (
-			select ` + presentBlocker + ` as id, sum(held)::bigint as held from keys q group by 1 order by 2 desc, 1 limit $2
+			select ` + presentBlocker + ` as id, sum(held)::bigint as held
+			from keys q group by 1 order by 2 desc, 1 limit $2
 		)
 		select id, operation_id, reason, order_key, held
 		from heads join tidemark.event_quarantine using (id) order by held desc, id`
 	return pgx.CollectRows(db.Query(ctx, query, stream, limit), pgx.RowToStructByPos[quarantine.Hold])
-}
-
-// Group returns what an entry with a key has in common with those that it holds.
-func (s Scope) Group(key string) string {
-	if s == WholeStream {
-		return ""
-	}
-	return key
-}
-
-// HoldWalk goes through a stream's unresolved entries in chain order, and finds
-// the held ones that have nothing left to wait for. With [NoHolds], that is all.
-type HoldWalk struct {
-	Stream string
-	Scope  Scope
-
-	entries  Walk
-	blockers map[string]*quarantine.Entry // the first of each group
-}
-
-// Block notes that an entry holds the later ones of its group.
-func (w *HoldWalk) Block(e quarantine.Entry) {
-	if w.blockers == nil {
-		w.blockers = map[string]*quarantine.Entry{}
-	}
-	if group := w.Scope.Group(e.Key); w.Scope != NoHolds && w.blockers[group] == nil {
-		w.blockers[group] = &e
-	}
-}
-
-// NextFree returns up to limit more entries that can be released, and none at
-// the end. On its way it reinstates the evicted entries that now hold others.
-func (w *HoldWalk) NextFree(ctx context.Context, db postgres.DB, limit int) (free []quarantine.Entry, err error) {
-	w.entries.Filter.Stream = w.Stream
-	for len(free) == 0 {
-		page, err := w.entries.Next(ctx, db, limit)
-		if err != nil || len(page) == 0 {
-			return nil, err
-		}
-		var evicted []int64
-		stuck := false
-		for _, e := range page {
-			switch blocker := w.blockers[w.Scope.Group(e.Key)]; {
-			case e.Reason != quarantine.Held:
-				w.Block(e)
-			case blocker == nil:
-				free = append(free, e)
-			default:
-				stuck = w.Scope == WholeStream
-				if blocker.State == quarantine.Evicted {
-					blocker.State, evicted = quarantine.Pending, append(evicted, blocker.ID)
-				}
-			}
-		}
-		if err := Reinstate(ctx, db, evicted); err != nil || stuck {
-			return free, err
-		}
-	}
-	return free, nil
 }

@@ -37,7 +37,9 @@ func conditionsOf(f quarantine.Filter) (string, pgx.NamedArgs) {
 
 // List returns the entries after the one with that id, oldest first. Without states
 // it shows the work list: the pending and the exhausted.
-func List(ctx context.Context, db postgres.DB, f quarantine.Filter, after int64, limit int) (quarantine.Listing, error) {
+func List(
+	ctx context.Context, db postgres.DB, f quarantine.Filter, after int64, limit int,
+) (quarantine.Listing, error) {
 	if len(f.States) == 0 {
 		f.States = []quarantine.State{quarantine.Pending, quarantine.Exhausted}
 	}
@@ -52,7 +54,7 @@ func List(ctx context.Context, db postgres.DB, f quarantine.Filter, after int64,
 
 	// Each stream and state that has entries is read from an index in order of
 	// age, so a page costs the same however many entries there are.
-	// A comparison of rows would keep the index from also using an age's bound.
+	// The page's start is spelt out, since with (created_at, id) > (…) the index could not also apply an age's bound.
 	const (
 		reached = `coalesce((select created_at from tidemark.event_quarantine where id = @after), '-infinity')`
 		later   = `created_at >= ` + reached + ` and (created_at > ` + reached + ` or id > @after)`
@@ -103,7 +105,8 @@ type Walk struct {
 // Next returns up to limit more entries, and none at the end.
 func (w *Walk) Next(ctx context.Context, db postgres.DB, limit int) ([]quarantine.Entry, error) {
 	if w.newest == 0 {
-		if err := db.QueryRow(ctx, `select coalesce(max(id), -1) from tidemark.event_quarantine`).Scan(&w.newest); err != nil {
+		const query = `select coalesce(max(id), -1) from tidemark.event_quarantine`
+		if err := db.QueryRow(ctx, query).Scan(&w.newest); err != nil {
 			return nil, err
 		}
 	}
@@ -112,8 +115,10 @@ func (w *Walk) Next(ctx context.Context, db postgres.DB, limit int) ([]quarantin
 		conditions += ` and state = any(@states)`
 	}
 	args["newest"], args["token"], args["id"], args["limit"] = w.newest, w.last.PagingToken, w.last.ID, limit
+	// The "+ 0" keeps the planner from using the primary key, which is not in chain order.
 	entries, err := collectEntries(db.Query(ctx, selectEntries+`
-		where stream_name = @stream and resolved_at is null and (paging_token, id) > (@token, @id) and id + 0 <= @newest`+conditions+`
+		where stream_name = @stream and resolved_at is null and (paging_token, id) > (@token, @id)
+		  and id + 0 <= @newest`+conditions+`
 		order by paging_token, id limit @limit`, args))
 	if len(entries) > 0 {
 		w.last = entries[len(entries)-1]
