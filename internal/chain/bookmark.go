@@ -2,7 +2,7 @@ package chain
 
 import "time"
 
-// Anchor is the last operation that a stream saw. A Horizon on the same chain
+// Anchor is the last operation that a stream saw. A source on the same chain
 // serves the same one under its token.
 type Anchor struct {
 	Token           int64
@@ -10,7 +10,8 @@ type Anchor struct {
 	ClosedAt        time.Time
 }
 
-// Equal reports whether two anchors are the same operation of the same chain.
+// Equal reports whether two anchors are the same operation of the same chain. If either lacks its transaction's hash,
+// only the tokens are compared.
 func (a Anchor) Equal(b Anchor) bool {
 	known := a.TransactionHash != "" && b.TransactionHash != ""
 	return a.Token == b.Token && (!known || a.TransactionHash == b.TransactionHash && a.ClosedAt.Equal(b.ClosedAt))
@@ -20,17 +21,18 @@ func (a Anchor) Equal(b Anchor) bool {
 type Bookmark struct {
 	Token          int64 // every operation up to here has its outcome
 	Anchor         Anchor
-	Ledger         uint32    // the last ledger that was read whole
+	Ledger         uint32    // the last ledger that was read in full
 	LedgerClosedAt time.Time // zero if the stream began after that ledger
 	LedgerHash     string    // empty if it is not known
 }
 
-// After returns the bookmark that has read up to a token and knows no more.
+// After returns the bookmark of a stream that has read up to a token. It has no anchor, hash or close time.
 func After(token int64) Bookmark {
 	return Bookmark{Token: token, Ledger: max(LedgerOf(max(token+1, 0)), 1) - 1}
 }
 
-// Advance moves the bookmark to another, in whatever respects that is further on.
+// Advance moves the bookmark forward to another. The token, the anchor and the ledger each move only if the other's
+// is further on, so a bookmark never goes back.
 func (b *Bookmark) Advance(to Bookmark) {
 	b.Token = max(b.Token, to.Token)
 	if to.Anchor.Token > b.Anchor.Token && to.Token == b.Token {

@@ -1,5 +1,5 @@
-// Package fault holds the two kinds of error that a person, and no retry, must
-// put right. Each has its own exit code.
+// Package fault holds the two kinds of error that no retry can cure, so that a person must act: a usage error and a
+// halt. Each has its own exit code. It also words their remedies to suit the library or the command line.
 package fault
 
 import (

@@ -17,7 +17,9 @@ type Backoff struct {
 
 // NewBackoff returns delays from about first to about longest.
 func NewBackoff(first, longest time.Duration) Backoff {
-	return Backoff{&backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.5}}
+	return Backoff{&backoff.ExponentialBackOff{
+		InitialInterval: first, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.5,
+	}}
 }
 
 // Wait sleeps for the next delay, or until ctx ends.

@@ -10,17 +10,19 @@ import (
 )
 
 const (
-	batchBytes = 10 << 20
-	queueBytes = 4 << 20
+	batchBytes = 10 << 20 // a batch of this size is full
+	queueBytes = 4 << 20  // how far reading may run ahead of writing
 
 	// linger is how long a batch may wait to fill while more is ready to be
 	// read. At the tip it never waits.
 	linger = 200 * time.Millisecond
 )
 
-// ReadBatches reads as [Reader.Read] does, and meanwhile hands write what has arrived
-// since its last call as one chunk. Everything before a halt is written first.
-func (r *Reader) ReadBatches(ctx context.Context, from chain.Bookmark, until int64, write func(context.Context, Chunk) error) error {
+// ReadBatches reads as [Reader.Read] does, while write runs in another goroutine. Each call of write gets what has
+// arrived since the call before, joined into one chunk. If reading fails, what it read first is still written.
+func (r *Reader) ReadBatches(
+	ctx context.Context, from chain.Bookmark, until int64, write func(context.Context, Chunk) error,
+) error {
 	chunks := NewQueue[Chunk](queueBytes)
 	group, ctx := errgroup.WithContext(ctx)
 	var readErr error
@@ -31,17 +33,7 @@ func (r *Reader) ReadBatches(ctx context.Context, from chain.Bookmark, until int
 	})
 	group.Go(func() error {
 		for batch, ok := chunks.Take(ctx); ok; batch, ok = chunks.Take(ctx) {
-			for began := time.Now(); len(batch.Items) < r.BatchSize && batch.Size < batchBytes && time.Since(began) < 2*linger; {
-				deadline := began
-				if batch.More {
-					deadline = began.Add(linger)
-				}
-				next, ok := chunks.TakeBy(ctx, deadline)
-				if !ok {
-					break
-				}
-				batch.add(next)
-			}
+			r.fill(ctx, &batch, chunks)
 			if err := write(ctx, batch); err != nil {
 				return err
 			}
@@ -52,6 +44,22 @@ func (r *Reader) ReadBatches(ctx context.Context, from chain.Bookmark, until int
 		return err
 	}
 	return readErr
+}
+
+// fill adds the chunks that follow to a batch, until it is full or has waited long enough.
+func (r *Reader) fill(ctx context.Context, batch *Chunk, chunks *Queue[Chunk]) {
+	began := time.Now()
+	for len(batch.Items) < r.BatchSize && batch.Size < batchBytes && time.Since(began) < 2*linger {
+		deadline := began
+		if batch.More {
+			deadline = began.Add(linger)
+		}
+		next, ok := chunks.TakeBy(ctx, deadline)
+		if !ok {
+			return
+		}
+		batch.add(next)
+	}
 }
 
 func (c *Chunk) add(next Chunk) {

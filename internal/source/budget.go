@@ -13,17 +13,16 @@ import (
 )
 
 const (
-	maxSlots    = 64
-	slowestPace = 5 * time.Second
+	maxSlots = 64
+	maxPace  = 5 * time.Second
 )
 
-// budget spends one host's capacity for all the streams that use it.
+// budget shares one host's capacity among all the streams that use it.
 //
-// It limits how many requests are in flight, and how closely they follow each
-// other. Where Horizon reports its rate limit, the budget paces itself just
-// before the burst runs out and leaves a little for event streams, which pay
-// for their queries unseen. Where only a 429 tells, it doubles the pause on
-// each and shortens it on success.
+// It limits how many requests are in flight (slots), and the time from one to the next (pace). If the host sends
+// X-RateLimit headers, as Horizon does, the budget slows down just before the allowance runs out. It leaves a little
+// for event streams, whose queries Horizon counts though we see no answer to them. If the host only sends 429s, the
+// budget doubles the pace on each, and shortens it on each success.
 type budget struct {
 	mu       sync.Mutex
 	slots    float64
@@ -31,17 +30,18 @@ type budget struct {
 	waiting  []*ticket
 	timer    *time.Timer
 
-	pace, leastPace time.Duration
-	lastSent        time.Time
-	pausedUntil     time.Time
-	slowedAt        time.Time // requests sent before this cannot slow it again
-	heldBackAt      time.Time
-	metered         bool // the host has a rate limit
+	pace, minPace time.Duration
+	lastSent      time.Time
+	pausedUntil   time.Time
+	slowedAt      time.Time // requests sent before this cannot slow it again
+	heldBackAt    time.Time // when a request last had to wait for the pace or a pause
+	rateLimited   bool      // the host has a rate limit
 
 	// The least time until an answer began: of any kind, and with ten records or more.
-	nearest, nearestPage time.Duration
+	fastestAnswer, fastestPage time.Duration
 }
 
+// ticket is one request's place in the budget: first in the queue, and then, once ready is closed, in flight.
 type ticket struct {
 	budget *budget
 	rank   func() int64
@@ -51,7 +51,7 @@ type ticket struct {
 }
 
 func newBudget() *budget {
-	b := &budget{slots: maxSlots, nearest: time.Hour, nearestPage: time.Hour}
+	b := &budget{slots: maxSlots, fastestAnswer: time.Hour, fastestPage: time.Hour}
 	b.timer = time.AfterFunc(time.Hour, func() { b.update(func() {}) })
 	b.timer.Stop()
 	return b
@@ -59,7 +59,7 @@ func newBudget() *budget {
 
 func (b *budget) capRate(perSecond float64) {
 	if perSecond > 0 {
-		b.leastPace, b.metered = max(b.leastPace, time.Duration(float64(time.Second)/perSecond)), true
+		b.minPace, b.rateLimited = max(b.minPace, time.Duration(float64(time.Second)/perSecond)), true
 	}
 }
 
@@ -70,7 +70,7 @@ func (b *budget) update(change func()) {
 	change()
 	for len(b.waiting) > 0 && b.inFlight < int(b.slots) {
 		now := time.Now()
-		if wait := max(b.lastSent.Add(max(b.pace, b.leastPace)).Sub(now), b.pausedUntil.Sub(now)); wait > 0 {
+		if wait := max(b.lastSent.Add(max(b.pace, b.minPace)).Sub(now), b.pausedUntil.Sub(now)); wait > 0 {
 			b.heldBackAt = now.Add(wait)
 			b.timer.Reset(wait)
 			return
@@ -105,7 +105,8 @@ func (b *budget) acquire(ctx context.Context, rank func() int64) (*ticket, error
 func (t *ticket) release() {
 	t.once.Do(func() {
 		t.budget.update(func() {
-			if t.budget.forget(t); !t.sent.IsZero() {
+			t.budget.forget(t)
+			if !t.sent.IsZero() {
 				t.budget.inFlight--
 			}
 		})
@@ -123,41 +124,44 @@ func (t *ticket) answered(response *http.Response, page bool) {
 	status, b := response.StatusCode, t.budget
 	b.update(func() {
 		now := time.Now()
-		b.nearest = min(b.nearest, now.Sub(t.sent))
+		b.fastestAnswer = min(b.fastestAnswer, now.Sub(t.sent))
 		if page && status == http.StatusOK {
-			b.nearestPage = min(b.nearestPage, now.Sub(t.sent))
+			b.fastestPage = min(b.fastestPage, now.Sub(t.sent))
 		}
-		b.metered = b.metered || limit > 0 || status == http.StatusTooManyRequests
-		if until := now.Add(retryAfter(response)); status == http.StatusTooManyRequests && until.After(b.pausedUntil) {
+		b.rateLimited = b.rateLimited || limit > 0 || status == http.StatusTooManyRequests
+		until := now.Add(retryAfter(response))
+		if status == http.StatusTooManyRequests && until.After(b.pausedUntil) {
 			b.pausedUntil = until
 		}
 
 		switch overloaded := status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable; {
 		case !overloaded:
 			b.slots = min(b.slots+1/b.slots, maxSlots)
-			if b.pace -= b.pace / 12; b.pace < time.Millisecond {
+			b.pace -= b.pace / 12
+			if b.pace < time.Millisecond {
 				b.pace = 0
 			}
 		case t.sent.After(b.slowedAt):
 			b.slowedAt, b.slots = now, max(min(b.slots, float64(b.inFlight+1))*3/4, 2)
 			if status == http.StatusTooManyRequests {
-				b.pace = min(max(2*b.pace, 20*time.Millisecond), slowestPace)
+				b.pace = min(max(2*b.pace, 20*time.Millisecond), maxPace)
 			}
 		}
 		// After a 429 that names no wait, only the longer pace keeps the next from coming.
-		if limit > remaining && remaining >= 0 && (status != http.StatusTooManyRequests || now.Before(b.pausedUntil)) {
-			b.followMeter(limit, remaining, reset)
+		noWaitNamed := status == http.StatusTooManyRequests && !now.Before(b.pausedUntil)
+		if limit > remaining && remaining >= 0 && !noWaitNamed {
+			b.followRateLimit(limit, remaining, reset)
 		}
 	})
 }
 
-// followMeter paces requests by Horizon's headers: a burst of limit, of which
-// remaining is left, and which will be full again after reset. If that gives no
-// pace, or one too slow to believe, reset means something else, and 429s set the pace.
-func (b *budget) followMeter(limit, remaining int, reset time.Duration) {
+// followRateLimit paces requests by the X-RateLimit headers, read as Horizon means them: an allowance of limit, of
+// which remaining is left, and which will be full again after reset. If that gives no pace, or one too slow to
+// believe, this host means something else by reset, and 429s set the pace.
+func (b *budget) followRateLimit(limit, remaining int, reset time.Duration) {
 	refill := reset / time.Duration(limit-remaining)
 	switch reserve := min(4, limit/10); {
-	case refill == 0 || refill > slowestPace:
+	case refill == 0 || refill > maxPace:
 	case remaining < reserve:
 		b.pace = refill * 5 / 4
 	case remaining <= reserve+b.inFlight+len(b.waiting):
@@ -173,15 +177,15 @@ func (b *budget) throttled() bool {
 	return time.Since(b.heldBackAt) < 5*time.Second
 }
 
-func (b *budget) quickestPage() time.Duration {
+func (b *budget) pageLatency() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.nearestPage
+	return b.fastestPage
 }
 
 // cheap reports whether several small requests beat one large one.
 func (b *budget) cheap() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return !b.metered && b.nearest < 5*time.Millisecond
+	return !b.rateLimited && b.fastestAnswer < 5*time.Millisecond
 }

@@ -27,9 +27,9 @@ type Chunk struct {
 
 // Operation is a successful operation as a transport has read it.
 type Operation struct {
-	Token   int64                // zero if it has no sound one, and so no place on the chain
-	Payload *canonical.Value     // in the form of Horizon's JSON
-	Invalid *ledger.InvalidError // set if it is no sound operation
+	Token   int64                // zero if it has no valid one, and so no place on the chain
+	Payload *canonical.Value     // in the form of Horizon's JSON, whatever the transport
+	Invalid *ledger.InvalidError // set if it is not a valid operation
 }
 
 // MakeChunk turns operations into a chunk's items: normalised, classified, filtered and fingerprinted. That is all the
@@ -37,7 +37,9 @@ type Operation struct {
 //
 // The filter comes first, since a transaction may cost a request. Then attach is called with the indexes of the
 // operations that are kept, and must call [operation.Attach] for each that has a transaction.
-func (r *Reader) MakeChunk(ctx context.Context, operations []Operation, attach func(kept []int) error) (Chunk, error) {
+func (r *Reader) MakeChunk(
+	ctx context.Context, operations []Operation, attach func(kept []int) error,
+) (Chunk, error) {
 	all := make([]classify.Item, len(operations))
 	items, payloads := make([]*classify.Item, len(operations)), make([]*canonical.Value, len(operations))
 	for i, op := range operations {
@@ -91,13 +93,17 @@ func (r *Reader) filter(
 		return Chunk{Items: items}, kept, nil
 	}
 	keeps, err := r.Rules.Keeps(ctx, r.WatchList, r.Only, items, payloads)
+	if err != nil {
+		return Chunk{}, nil, err
+	}
 	for i, item := range items {
 		if keeps[i] {
-			chunk.Items, kept = append(chunk.Items, new(*item)), append(kept, i) // a copy lets go of the other items
+			// The copy lets the array of all the items be freed.
+			chunk.Items, kept = append(chunk.Items, new(*item)), append(kept, i)
 		} else {
 			chunk.Unwanted = append(chunk.Unwanted, item.PagingToken)
 		}
 	}
 	chunk.PassedOver = len(chunk.Unwanted)
-	return chunk, kept, err
+	return chunk, kept, nil
 }

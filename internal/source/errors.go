@@ -11,6 +11,57 @@ import (
 	"github.com/tidemark/tidemark/internal/retry"
 )
 
+// ErrLagging says that a host has yet to reach what was asked of it. Unlike a [Break], waiting may cure it.
+var ErrLagging = errors.New("the host lags behind")
+
+// Break is evidence that a host cannot continue a stream. When every endpoint
+// keeps giving one, the stream halts.
+type Break struct {
+	// Resume is the first ledger after missing history, from which the host
+	// could go on. It is zero for another chain or network.
+	Resume uint32
+
+	text string
+}
+
+func (b *Break) Error() string { return b.text }
+
+// MissingLedgers is the break of a host that lacks the ledgers from first to last.
+func MissingLedgers(first, last uint32) *Break {
+	skip := fault.Either("Start %s, AcceptGap and a Reason", "`--start-cursor %s --accept-gap --reason …`")
+	return &Break{Resume: last + 1, text: fmt.Sprintf(
+		"history has a gap: ledgers %d to %d are missing (pruned, or never ingested); add an endpoint that has them, "+
+			"or skip them with %s and backfill them later", first, last, fmt.Sprintf(skip, AtLedger(last+1)))}
+}
+
+// AnotherChain is the break of a host whose history differs from what the stream has read. The arguments say how.
+func AnotherChain(format string, args ...any) *Break {
+	return &Break{text: "the chain is not the one that this stream has read: " + fmt.Sprintf(format, args...) +
+		"; if the network was reset, run " + fault.Reset.String() + ", else correct the endpoint"}
+}
+
+// AnchorContradicted is the break of a host that has the anchor's ledger, but not the same operation in it.
+func AnchorContradicted(anchor chain.Anchor) *Break {
+	return AnotherChain("operation %d in ledger %d is not the one that was read before",
+		anchor.Token, chain.LedgerOf(anchor.Token))
+}
+
+// AnotherNetwork is the break of a host that serves another passphrase than the stream is bound to.
+func AnotherNetwork(served, bound string) *Break {
+	return &Break{text: fmt.Sprintf(
+		"the host serves another network: its passphrase is %.100q and the stream's is %q; correct the endpoint",
+		served, bound)}
+}
+
+// ResumeAfter returns the first ledger after the missing history that an error
+// reports, or 0 if it reports none.
+func ResumeAfter(err error) uint32 {
+	if gap, ok := errors.AsType[*Break](err); ok {
+		return gap.Resume
+	}
+	return 0
+}
+
 // statusError is an answer other than 200. It never quotes the body, in which a
 // proxy may echo the key.
 type statusError struct {
@@ -33,6 +84,7 @@ func (e *statusError) keyRefused() bool {
 	return e.status == http.StatusUnauthorized || e.status == http.StatusForbidden
 }
 
+// StatusOf returns the HTTP status with which a request was refused, or 0 for any other error.
 func StatusOf(err error) int {
 	if answer, ok := errors.AsType[*statusError](err); ok {
 		return answer.status
@@ -42,47 +94,4 @@ func StatusOf(err error) int {
 
 func retryAfter(response *http.Response) time.Duration {
 	return min(retry.WaitIn(response.Header, "Retry-After"), 2*time.Minute)
-}
-
-var ErrLagging = errors.New("the host lags behind")
-
-// Break is evidence that a host cannot continue a stream. When every endpoint
-// keeps giving one, the stream halts.
-type Break struct {
-	// Resume is the first ledger after missing history, from which the host
-	// could go on. It is zero for another chain or network.
-	Resume uint32
-
-	text string
-}
-
-func (b *Break) Error() string { return b.text }
-
-func MissingLedgers(first, last uint32) *Break {
-	skip := fault.Either("Start %s, AcceptGap and a Reason", "`--start-cursor %s --accept-gap --reason …`")
-	return &Break{Resume: last + 1, text: fmt.Sprintf(
-		"history has a gap: ledgers %d to %d are missing (pruned, or never ingested); add an endpoint that has them, "+
-			"or skip them with %s and backfill them later", first, last, fmt.Sprintf(skip, AtLedger(last+1)))}
-}
-
-func AnotherChain(format string, args ...any) *Break {
-	return &Break{text: "the chain is not the one that this stream has read: " + fmt.Sprintf(format, args...) +
-		"; if the network was reset, run " + fault.Reset.String() + ", else correct the endpoint"}
-}
-
-func AnchorContradicted(anchor chain.Anchor) *Break {
-	return AnotherChain("operation %d in ledger %d is not the one that was read before", anchor.Token, chain.LedgerOf(anchor.Token))
-}
-
-func AnotherNetwork(served, bound string) *Break {
-	return &Break{text: fmt.Sprintf("the host serves another network: its passphrase is %.100q and the stream's is %q; correct the endpoint", served, bound)}
-}
-
-// ResumeAfter returns the first ledger after the missing history that an error
-// reports, or 0 if it reports none.
-func ResumeAfter(err error) uint32 {
-	if gap, ok := errors.AsType[*Break](err); ok {
-		return gap.Resume
-	}
-	return 0
 }

@@ -12,55 +12,15 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"github.com/klauspost/compress/gzhttp"
 )
-
-// Endpoint is one Horizon address. A key may stand in the URL's path or query,
-// or in a header; it is sent with every request and shown nowhere.
-type Endpoint struct {
-	URL     string
-	Headers map[string]string
-
-	// MaxRate caps the requests a second to this host. Zero leaves it to the host.
-	MaxRate float64
-}
 
 const (
 	firstTimeout   = 15 * time.Second
-	longestTimeout = 2 * time.Minute // Horizon's headers can take 110 s
+	longestTimeout = 2 * time.Minute // Horizon, for one, can take 110 s to begin an answer
 )
 
-// Client makes the hosts of one process. Those at one address share a budget.
-type Client struct {
-	http      *http.Client
-	onAnswer  func(host, result string)
-	budgets   map[string]*budget // by address
-	hosts     map[string]*Host   // by all of an endpoint's settings
-	transport *http.Transport
-}
-
-// NewClient returns a client that tells onAnswer how each request ended: ok,
-// throttled or error.
-func NewClient(onAnswer func(host, result string)) *Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = maxSlots
-	transport.ReadBufferSize = 64 << 10
-	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: firstTimeout}
-	return &Client{
-		http: &http.Client{
-			Transport: gzhttp.Transport(transport, gzhttp.TransportEnableZstd(false)),
-			// A redirect would carry the key to an address that nobody configured.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-		onAnswer: onAnswer, budgets: map[string]*budget{}, hosts: map[string]*Host{}, transport: transport,
-	}
-}
-
-// Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
-
-// Host is an endpoint in use.
+// Host sends requests to one endpoint, within the budget of its address. An HTTP transport builds its [Source] on
+// one.
 type Host struct {
 	client *Client
 	base   *url.URL
@@ -71,40 +31,6 @@ type Host struct {
 
 // Name returns the host and port, which is all of the URL that may be shown.
 func (h *Host) Name() string { return h.base.Host }
-
-// ParseURL reads an HTTP address. Its error does not repeat it, as it may hold a key.
-func ParseURL(text string) (*url.URL, error) {
-	address, err := url.Parse(text)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, errors.New("takes a URL that begins with http:// or https://")
-	}
-	return address, nil
-}
-
-// Host checks an endpoint and prepares it. Equal endpoints give the same host. It is not safe for concurrent use.
-func (c *Client) Host(e Endpoint) (*Host, error) {
-	key := fmt.Sprint(e)
-	if h := c.hosts[key]; h != nil {
-		return h, nil
-	}
-	base, err := ParseURL(e.URL)
-	if err != nil {
-		return nil, err
-	}
-	if e.MaxRate < 0 {
-		return nil, errors.New("max_rate: takes a positive number of requests a second")
-	}
-	if c.budgets[base.Host] == nil {
-		c.budgets[base.Host] = newBudget()
-	}
-	h := &Host{client: c, base: base, budget: c.budgets[base.Host], header: http.Header{"User-Agent": {"tidemark"}}}
-	h.budget.capRate(e.MaxRate)
-	for name, value := range e.Headers {
-		h.header.Set(name, value)
-	}
-	c.hosts[key] = h
-	return h, nil
-}
 
 // slowness is a timeout that a host was found to need.
 type slowness struct {
@@ -127,10 +53,10 @@ func (h *Host) Throttled() bool { return h.budget.throttled() }
 // Cheap reports whether several small requests to the host beat one large one.
 func (h *Host) Cheap() bool { return h.budget.cheap() }
 
-// Window returns how many ranges to read at once. They hide the wait for pages,
-// so a host that answers at once needs few, and more would only hold memory.
+// Window returns how many spans of ledgers to read at once, up to most. Reading several hides the wait for their
+// pages, so a host that answers quickly needs few, and more would only hold memory.
 func (h *Host) Window(most int) int {
-	return min(runtime.GOMAXPROCS(0)+1+int(h.budget.quickestPage()/time.Millisecond), most)
+	return min(runtime.GOMAXPROCS(0)+1+int(h.budget.pageLatency()/time.Millisecond), most)
 }
 
 // Request is one GET. Its URL is built from the configuration, never from a link.
@@ -139,11 +65,12 @@ type Request struct {
 	Query       url.Values
 	Accept      string       // the media type
 	EventStream bool         // the answer is read for as long as it lasts, and holds no slot of the budget meanwhile
+	Page        bool         // it asks for ten records or more, so its latency counts for [Host.Window]
 	Rank        func() int64 // when requests must wait, the lowest goes first; it may be nil
 	SizeLimit   int          // in bytes; zero is the limit for any answer
 }
 
-var errSilent = errors.New("no answer in time")
+var errNoAnswer = errors.New("no answer in time")
 
 // Get sends a request and gives read the body of a 200.
 func (h *Host) Get(ctx context.Context, r Request, read func(io.Reader) error) error {
@@ -156,13 +83,13 @@ func (h *Host) Get(ctx context.Context, r Request, read func(io.Reader) error) e
 	outer, timeout := ctx, h.timeout()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(timeout, func() { cancel(errSilent) })
+	silence := time.AfterFunc(timeout, func() { cancel(errNoAnswer) })
 	defer silence.Stop()
 
 	response, err := h.client.http.Do(h.build(ctx, r))
 	if err == nil {
 		defer response.Body.Close()
-		ticket.answered(response, len(r.Query.Get("limit")) > 1 && !r.EventStream)
+		ticket.answered(response, r.Page)
 		switch {
 		case response.StatusCode != http.StatusOK:
 			err = &statusError{response.StatusCode, retryAfter(response)}
@@ -172,15 +99,17 @@ func (h *Host) Get(ctx context.Context, r Request, read func(io.Reader) error) e
 			ticket.release()
 			err = read(response.Body)
 		default:
-			answer := &body{ctx: ctx, source: response.Body, memory: answerMemory, silence: silence, timeout: timeout,
-				limit: cmp.Or(r.SizeLimit, largestAnswer)}
+			answer := &body{
+				ctx: ctx, source: response.Body, memory: answerMemory, limit: cmp.Or(r.SizeLimit, largestAnswer),
+				silence: silence, timeout: timeout,
+			}
 			err = answer.consume(read)
 		}
 	}
 	if outer.Err() != nil {
 		return context.Cause(outer)
 	}
-	return h.conclude(r, err, context.Cause(ctx), timeout, time.Since(ticket.sent))
+	return h.finish(r, err, context.Cause(ctx), timeout, time.Since(ticket.sent))
 }
 
 func (h *Host) build(ctx context.Context, r Request) *http.Request {
@@ -197,8 +126,8 @@ func (h *Host) build(ctx context.Context, r Request) *http.Request {
 	return built
 }
 
-// conclude counts a request, adapts the timeout, and makes its error fit to show.
-func (h *Host) conclude(r Request, err, cause error, timeout, took time.Duration) error {
+// finish counts a request, adapts the timeout, and removes the URL, which may hold a key, from its error.
+func (h *Host) finish(r Request, err, cause error, timeout, took time.Duration) error {
 	if err == nil {
 		if took > firstTimeout && !r.EventStream {
 			h.slow.Store(&slowness{timeout, time.Now()})
@@ -209,8 +138,8 @@ func (h *Host) conclude(r Request, err, cause error, timeout, took time.Duration
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	if errors.Is(cause, errSilent) {
-		err = fmt.Errorf("%w (%s)", errSilent, timeout)
+	if errors.Is(cause, errNoAnswer) {
+		err = fmt.Errorf("%w (%s)", errNoAnswer, timeout)
 		h.slow.Store(&slowness{min(2*timeout, longestTimeout), time.Now()})
 	}
 	if StatusOf(err) == http.StatusTooManyRequests {

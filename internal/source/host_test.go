@@ -11,8 +11,8 @@ func TestAQuickAnswerDoesNotUndoALongerTimeout(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []time.Duration{30 * time.Second, time.Minute, 2 * time.Minute, 2 * time.Minute} {
-		_ = h.conclude(Request{Path: "/operations"}, errSilent, errSilent, h.timeout(), h.timeout())
-		_ = h.conclude(Request{Path: "/"}, nil, nil, h.timeout(), time.Millisecond)
+		_ = h.finish(Request{Path: "/operations"}, errNoAnswer, errNoAnswer, h.timeout(), h.timeout())
+		_ = h.finish(Request{Path: "/"}, nil, nil, h.timeout(), time.Millisecond)
 		if h.timeout() != want {
 			t.Errorf("the timeout is %s, want %s", h.timeout(), want)
 		}

@@ -29,6 +29,7 @@ const (
 )
 
 var (
+	// ErrTooLarge says that an answer passed its size limit.
 	ErrTooLarge = fmt.Errorf("the answer is too large: decompressed, with %d bytes added for each JSON value, "+
 		"it is past the limit of %d MiB", valueSize, largestAnswer>>20)
 	errSlowAndLarge = errors.New("a large answer came too slowly while others waited for memory")
@@ -82,7 +83,7 @@ func (m *memory) release(size int, overdraft bool) {
 	m.released = make(chan struct{})
 }
 
-// body reads an answer within its limit and its share of memory, and puts off
+// body reads an answer within its limit and its share of memory, and restarts
 // its timeout for as long as bytes keep coming.
 type body struct {
 	ctx     context.Context
@@ -92,10 +93,10 @@ type body struct {
 	silence *time.Timer
 	timeout time.Duration
 
-	size, taken int
-	overdrewAt  time.Time
-	putOffAt    time.Time
-	refusal     error // why reading was stopped, which a decoder's error would hide
+	size, taken  int
+	overdrewAt   time.Time
+	timerResetAt time.Time
+	refusal      error // why reading was stopped, which a decoder's error would hide
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -105,8 +106,8 @@ func (b *body) Read(p []byte) (int, error) {
 	if b.refusal != nil {
 		return 0, b.refusal
 	}
-	if time.Since(b.putOffAt) > time.Second {
-		b.putOffAt = time.Now()
+	if time.Since(b.timerResetAt) > time.Second {
+		b.timerResetAt = time.Now()
 		b.silence.Reset(b.timeout)
 	}
 	const longestRead = 32 << 10 // so that the size is checked often
@@ -125,7 +126,7 @@ func (b *body) Read(p []byte) (int, error) {
 func (b *body) makeRoom() error {
 	for b.overdrewAt.IsZero() && b.size > sizeStep+b.taken {
 		b.silence.Stop() // the wait is not the host's fault
-		b.putOffAt = time.Time{}
+		b.timerResetAt = time.Time{}
 		overdraws, err := b.memory.take(b.ctx)
 		switch {
 		case err != nil:

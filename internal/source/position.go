@@ -18,7 +18,7 @@ type Position struct {
 	ledger uint32
 }
 
-// The positions that only a Horizon can turn into numbers.
+// The positions that only a source can turn into numbers.
 var (
 	Oldest = Position{text: "oldest"}
 	Now    = Position{text: "now"}
@@ -31,7 +31,7 @@ func ParsePosition(text string) (Position, error) {
 	switch text {
 	case "", Oldest.text, Now.text:
 		return Position{text: text}, nil
-	case "0": // Horizon's own spelling
+	case "0": // the cursor that means this to Horizon
 		return Oldest, nil
 	}
 	if number, ok := strings.CutPrefix(text, "ledger:"); ok {
@@ -64,8 +64,8 @@ func (p Position) String() string { return p.text }
 // IsZero reports whether no position was given.
 func (p Position) IsZero() bool { return p.text == "" }
 
-// Start returns the token after which reading from a position begins. For now,
-// that is past the newest ledger; a ledger is included.
+// Start returns the token after which reading from a position begins. Reading from [Now] begins after the newest
+// ledger, and reading from ledger:N includes that ledger.
 func (r *Reader) Start(ctx context.Context, p Position) (int64, error) {
 	switch {
 	case p == Now:
@@ -96,7 +96,7 @@ func (r *Reader) End(ctx context.Context, p Position) (int64, error) {
 }
 
 // Precedes reports whether an end lies before a start, as far as that can be
-// told without a Horizon.
+// told without asking a source.
 func (p Position) Precedes(start Position) bool {
 	end, after := p.token, start.token
 	if p.ledger > 0 {

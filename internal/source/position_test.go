@@ -21,7 +21,8 @@ func TestPositions(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"57500008": "ledger:57500008", "ledger:0": "names no ledger", "ledger:4294967296": "names no ledger",
-		"-1": "paging token", "9223372036854775808": "paging token", "12884905985-1": "paging token", "yesterday": "paging token",
+		"-1": "paging token", "9223372036854775808": "paging token", "12884905985-1": "paging token",
+		"yesterday": "paging token",
 	} {
 		if _, err := ParsePosition(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error that says %q", text, err, want)
@@ -35,7 +36,8 @@ func FuzzPosition(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := ParsePosition(text)
-		if again, _ := ParsePosition(p.String()); err == nil && (again != p || p.token < 0 || chain.FirstToken(p.ledger+1) <= 0) {
+		again, _ := ParsePosition(p.String())
+		if err == nil && (again != p || p.token < 0 || chain.FirstToken(p.ledger+1) <= 0) {
 			t.Errorf("%q gave %+v, which reads back as %+v", text, p, again)
 		}
 	})

@@ -10,7 +10,7 @@ import (
 // queueSlots bounds the number of items, however small they are.
 const queueSlots = 4096
 
-// Queue carries items from producers to one consumer.
+// Queue carries items from producers to one consumer, and bounds their total size.
 type Queue[T any] struct {
 	capacity int64
 	room     *semaphore.Weighted

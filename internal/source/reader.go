@@ -25,11 +25,11 @@ type Reader struct {
 	WatchList filter.WatchList // needed if the filter asks for watched accounts
 	Only      map[string]bool  // if set, it narrows the filter to these accounts
 
-	// StoredBookmark is how far the stream has read before, when this reader reads behind that. A source that
-	// contradicts it is on another chain.
+	// StoredBookmark is the stream's bookmark in the database. It is set when this reader reads earlier history, as
+	// in a backfill or a re-read. A source that contradicts it is on another chain.
 	StoredBookmark chain.Bookmark
 
-	Concurrency  int           // how many ranges may be read at once
+	Concurrency  int           // how many spans of ledgers a source may read at once
 	BatchSize    int           // how many items are enough for one call of [Reader.ReadBatches]'s write
 	Poll         bool          // ask for new ledgers instead of streaming them
 	StallAfter   time.Duration // how long a source's newest ledger may stand still
@@ -46,19 +46,8 @@ type tip struct {
 	since  time.Time
 }
 
-// NoteAccountOperation remembers that some source has shown an operation in the account's feed.
-func (r *Reader) NoteAccountOperation(token int64) {
-	for known := r.newestOfAccount.Load(); token > known && !r.newestOfAccount.CompareAndSwap(known, token); {
-		known = r.newestOfAccount.Load()
-	}
-}
-
-// NewestAccountOperation returns the newest token that was noted. A source whose feed lacks it has lost history.
-func (r *Reader) NewestAccountOperation() int64 { return r.newestOfAccount.Load() }
-
-// Read emits everything after from, up to and with the token until. It retries
-// every fault. It fails when emit does, or with a halt when every endpoint
-// keeps showing a [Break].
+// Read emits everything after from, up to and including the token until. It retries every fault until RetryTimeout.
+// It fails when emit does, or with a halt when every endpoint keeps showing a [Break].
 func (r *Reader) Read(ctx context.Context, from chain.Bookmark, until int64, emit func(Chunk) error) error {
 	at := from
 	return r.onAnySource(ctx, func(ctx context.Context, source Source) (progressed bool, err error) {
@@ -69,7 +58,7 @@ func (r *Reader) Read(ctx context.Context, from chain.Bookmark, until int64, emi
 	})
 }
 
-// Fetch reads single operations.
+// Fetch reads single operations by their tokens. When it fails, it also returns those that it has read.
 func (r *Reader) Fetch(ctx context.Context, tokens []int64) (items []*classify.Item, err error) {
 	err = r.onAnySource(ctx, func(ctx context.Context, source Source) (progressed bool, err error) {
 		conn, err := source.Open(ctx, &Session{Reader: r, source: source})
@@ -92,7 +81,7 @@ func (r *Reader) Root(ctx context.Context) (Root, error) {
 		if err != nil || root.looksCurrent() {
 			break
 		}
-		if other, err := rootAside(ctx, source, root.Network); err == nil && other.farAheadOf(root) {
+		if other, err := probeRoot(ctx, source, root.Network); err == nil && other.farAheadOf(root) {
 			root = other
 		}
 	}
@@ -101,9 +90,14 @@ func (r *Reader) Root(ctx context.Context) (Root, error) {
 
 func (r *Reader) firstRoot(ctx context.Context) (root Root, err error) {
 	err = r.onAnySource(ctx, func(ctx context.Context, source Source) (bool, error) {
-		return false, RetryRequest(ctx, func() (err error) { root, err = source.Root(ctx, r.Network); return err })
+		root, err = retryRoot(ctx, source, r.Network)
+		return false, err
 	})
 	return root, err
+}
+
+func retryRoot(ctx context.Context, source Source, network string) (Root, error) {
+	return RetryFetch(ctx, func() (Root, error) { return source.Root(ctx, network) })
 }
 
 // Oldest returns the oldest ledger that any working endpoint has.
@@ -114,8 +108,8 @@ func (r *Reader) Oldest(ctx context.Context) (uint32, error) {
 	}
 	oldest := first.Oldest
 	for _, source := range r.Sources {
-		var root Root
-		if err := RetryRequest(ctx, func() (err error) { root, err = source.Root(ctx, first.Network); return err }); err != nil {
+		root, err := retryRoot(ctx, source, first.Network)
+		if err != nil {
 			r.Observer.Fault(fmt.Errorf("%s: %w", source.Name(), err), false)
 			continue
 		}
@@ -124,8 +118,14 @@ func (r *Reader) Oldest(ctx context.Context) (uint32, error) {
 	return max(oldest, 1), context.Cause(ctx)
 }
 
-// onAnySource gives the endpoints their turns until work succeeds on one.
-func (r *Reader) onAnySource(ctx context.Context, work func(context.Context, Source) (progressed bool, err error)) error {
+// onAnySource calls work on one source after another, in order of preference, until it succeeds. A round is over when
+// each source has failed since the last progress, and a pause follows it.
+//
+// It halts after three rounds in a row in which every failure was a [Break]. One round is not enough, since a
+// different host behind the same address may answer next time. Other faults are retried until RetryTimeout.
+func (r *Reader) onAnySource(
+	ctx context.Context, work func(context.Context, Source) (progressed bool, err error),
+) error {
 	const roundsToHalt = 3
 	delays := retry.NewBackoff(100*time.Millisecond, 5*time.Second)
 	var failures []error // the last of each source, since the last progress
@@ -133,7 +133,7 @@ func (r *Reader) onAnySource(ctx context.Context, work func(context.Context, Sou
 	for i := 0; ; i = (i + 1) % len(r.Sources) {
 		began := time.Now()
 		progressed, err := work(ctx, r.Sources[i])
-		if time.Since(began) > 10*time.Second { // that was pause enough
+		if time.Since(began) > 10*time.Second { // a slow attempt has already spaced out the retries
 			delays.Reset()
 		}
 		switch {
@@ -158,7 +158,7 @@ func (r *Reader) onAnySource(ctx context.Context, work func(context.Context, Sou
 			continue
 		}
 
-		err, brokenRounds = joinLine(failures), brokenRounds+1
+		err, brokenRounds = joinOnOneLine(failures), brokenRounds+1
 		if slices.ContainsFunc(failures, func(err error) bool { return !errors.As(err, new(*Break)) }) {
 			brokenRounds = 0
 		}
@@ -176,10 +176,21 @@ func (r *Reader) onAnySource(ctx context.Context, work func(context.Context, Sou
 	}
 }
 
-func joinLine(errs []error) error {
+// joinOnOneLine is like [errors.Join], without the line breaks.
+func joinOnOneLine(errs []error) error {
 	joined := errs[0]
 	for _, err := range errs[1:] {
 		joined = fmt.Errorf("%w; and %w", joined, err)
 	}
 	return joined
 }
+
+// NoteAccountOperation remembers that some source has shown an operation in the account's feed.
+func (r *Reader) NoteAccountOperation(token int64) {
+	for known := r.newestOfAccount.Load(); token > known && !r.newestOfAccount.CompareAndSwap(known, token); {
+		known = r.newestOfAccount.Load()
+	}
+}
+
+// NewestAccountOperation returns the newest token that was noted. A source whose feed lacks it has lost history.
+func (r *Reader) NewestAccountOperation() int64 { return r.newestOfAccount.Load() }

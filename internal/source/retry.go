@@ -18,16 +18,18 @@ func RetryRequest(ctx context.Context, step func() error) error {
 		err := step()
 		answer, _ := errors.AsType[*statusError](err)
 		switch {
-		case err == nil || ctx.Err() != nil || errors.Is(err, errSilent) || errors.Is(err, ErrTooLarge):
+		case err == nil || ctx.Err() != nil || errors.Is(err, errNoAnswer) || errors.Is(err, ErrTooLarge):
 			return err
 		case answer != nil && (answer.keyRefused() || answer.retryAfter > longestWait):
 			return err
 		case StatusOf(err) == http.StatusTooManyRequests:
-			if throttled++; throttled == throttledTries {
+			throttled++
+			if throttled == throttledTries {
 				return err
 			}
 		default:
-			if failed++; failed == tries {
+			failed++
+			if failed == tries {
 				return err
 			}
 		}
@@ -35,4 +37,13 @@ func RetryRequest(ctx context.Context, step func() error) error {
 			return err
 		}
 	}
+}
+
+// RetryFetch is [RetryRequest] for a step that has a result.
+func RetryFetch[T any](ctx context.Context, step func() (T, error)) (result T, err error) {
+	err = RetryRequest(ctx, func() (err error) {
+		result, err = step()
+		return err
+	})
+	return result, err
 }

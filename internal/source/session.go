@@ -11,15 +11,17 @@ import (
 	"github.com/tidemark/tidemark/internal/retry"
 )
 
-// Session is a stream's turn on one source, until the read ends or the source fails. The source's goroutine owns it.
+// Session is a stream's use of one source, which lasts until the read ends or the source fails. The [Reader] makes
+// it. The transport learns from it what to read, and reports to it what was read. Only the goroutine that runs
+// [Conn.Read] may change it.
 type Session struct {
 	*Reader
 	At    chain.Bookmark // how far the stream has been emitted
 	Until int64          // the last token to read
 	Root  Root           // what the source last said of itself
 
-	// Following is set by the source while it waits for a new ledger to be announced. Meanwhile it needs nobody to ask
-	// for its newest ledger.
+	// Following is set by the source while it waits for a new ledger to be announced. The announcement will show the
+	// newest ledger, so meanwhile the session does not poll for it.
 	Following atomic.Bool
 
 	source  Source
@@ -54,7 +56,8 @@ func (s *Session) run(ctx context.Context) error {
 	return conn.Read(ctx)
 }
 
-// Emit hands on the next chunk, of which the source sets To, and moves the session's bookmark past it.
+// Emit hands on the next chunk, and moves the session's bookmark past it. The source sets the chunk's To, and Emit
+// sets After and More. An error is permanent, and the source must return it.
 func (s *Session) Emit(chunk Chunk) error {
 	chunk.After = s.At.Token
 	s.At.Advance(chunk.To)
@@ -107,7 +110,8 @@ func (s *Session) CheckNotPruned() error {
 	return nil
 }
 
-// CheckOtherSources calls [Conn.CheckHistory] of the stream's other sources, for what they note on the way.
+// CheckOtherSources calls [Conn.CheckHistory] on the stream's other sources and ignores the results. Its purpose is
+// their side effect: each calls [Reader.NoteAccountOperation] with the newest operation that it has.
 func (s *Session) CheckOtherSources(ctx context.Context) {
 	for _, other := range s.Sources {
 		if other != s.source {

@@ -12,14 +12,16 @@ import (
 )
 
 // Source is one endpoint of one transport. It need not retry for long or look at other endpoints: when it fails, the
-// [Reader] goes on with the next. Sources are compared with ==, and streams with the same endpoint share one.
+// [Reader] goes on with the next. Streams with the same endpoint share one Source, so it must be safe for concurrent
+// use. It must also be comparable with ==.
 type Source interface {
-	// Name is all of the endpoint's address that may be shown.
+	// Name is the part of the endpoint's address that is safe to show.
 	Name() string
-	// Root asks once what the endpoint has. A network that is not empty must be the endpoint's.
+	// Root asks, without retrying, which ledgers the endpoint has. Unless network is empty, it fails with
+	// [AnotherNetwork] if the endpoint serves a different one.
 	Root(ctx context.Context, network string) (Root, error)
-	// Open verifies that the endpoint is on the stream's chain, and has got as far as the session's bookmark. It sets
-	// the session's Root. Evidence against the endpoint is a [*Break].
+	// Open verifies that the endpoint is on the stream's chain, and has got as far as the session's bookmark. It
+	// fills in the session's Root. If the endpoint is on another chain or lacks history, the error is a [*Break].
 	Open(ctx context.Context, session *Session) (Conn, error)
 	// Locate returns the tokens of a transaction's operations, or of an account's newest. It returns none for what the
 	// endpoint does not know or does not index.
@@ -46,7 +48,7 @@ type Root struct {
 	LatestClosedAt time.Time
 }
 
-// Observer hears what a [Reader] meets.
+// Observer is told of a [Reader]'s progress and faults.
 type Observer interface {
 	// Tip reports the newest ledger of the source that is being read.
 	Tip(source Source, ledger uint32)

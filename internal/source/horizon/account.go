@@ -17,31 +17,31 @@ import (
 // over ledgers by nature, so an empty or short page proves nothing. The stream
 // moves only as far as a [feedHead] reaches, and only once it has every
 // operation up to that head's newest.
-func (p *hostSession) readAccount(ctx context.Context, last uint32, announced []ledgerInfo) error {
-	if err := p.CheckNotPruned(); err != nil {
+func (s *hostSession) readAccount(ctx context.Context, last uint32, announced []ledgerInfo) error {
+	if err := s.CheckNotPruned(); err != nil {
 		return err
 	}
 	if announced == nil { // nothing joins the ledgers ahead to those that were read
-		if err := p.verifyLedger(ctx, p.At); err != nil {
+		if err := s.verifyLedger(ctx, s.At); err != nil {
 			return err
 		}
 	}
-	end := min(chain.LastToken(last), p.Until)
+	end := min(chain.LastToken(last), s.Until)
 	for {
-		head, err := p.awaitFeedHead(ctx, last)
+		head, err := s.awaitFeedHead(ctx, last)
 		if err != nil {
 			return err
 		}
 		through := min(chain.LastToken(head.reached), end)
-		if err := p.readFeed(ctx, min(head.newest, through)); err != nil {
+		if err := s.readFeed(ctx, min(head.newest, through)); err != nil {
 			return err
 		}
-		if whole := chain.After(through).Ledger; whole > p.At.Ledger {
-			l, err := p.ledgerToStopAt(ctx, whole, announced)
+		if whole := chain.After(through).Ledger; whole > s.At.Ledger {
+			l, err := s.ledgerToStopAt(ctx, whole, announced)
 			if err != nil {
 				return err
 			}
-			if err := p.Emit(source.Chunk{To: l.position()}); err != nil {
+			if err := s.Emit(source.Chunk{To: l.bookmark()}); err != nil {
 				return err
 			}
 		}
@@ -53,22 +53,23 @@ func (p *hostSession) readAccount(ctx context.Context, last uint32, announced []
 
 // awaitFeedHead returns a head that reaches past the stream. A host's idea of
 // `now` trails its data for a moment, so one that lags gets a few seconds.
-func (p *hostSession) awaitFeedHead(ctx context.Context, last uint32) (head feedHead, err error) {
-	delays, deadline := retry.NewBackoff(100*time.Millisecond, time.Second), time.Now().Add(p.StallAfter/6)
+func (s *hostSession) awaitFeedHead(ctx context.Context, last uint32) (head feedHead, err error) {
+	delays, deadline := retry.NewBackoff(100*time.Millisecond, time.Second), time.Now().Add(s.StallAfter/6)
 	for {
-		if head, err = p.checkedFeedHead(ctx); err != nil {
+		if head, err = s.checkedFeedHead(ctx); err != nil {
 			return head, err
 		}
-		if head.doubtful() {
-			if head, err = p.seekBetterHead(ctx, head, last); err != nil {
+		if head.inconclusive() {
+			if head, err = s.askForHeadAgain(ctx, head, last); err != nil {
 				return head, err
 			}
 		}
 		switch {
-		case head.reached > p.At.Ledger:
+		case head.reached > s.At.Ledger:
 			return head, nil
 		case time.Now().After(deadline):
-			return head, fmt.Errorf("%w: the account's feed has only reached ledger %d", source.ErrLagging, head.reached)
+			return head, fmt.Errorf("%w: the account's feed has only reached ledger %d",
+				source.ErrLagging, head.reached)
 		}
 		if err := delays.Wait(ctx); err != nil {
 			return head, err
@@ -76,25 +77,25 @@ func (p *hostSession) awaitFeedHead(ctx context.Context, last uint32) (head feed
 	}
 }
 
-// seekBetterHead asks again when a feed shows no operation, or a proxy has dropped
-// the link that tells how far it reaches. An account without operations
-// may be new, or idle for longer than Horizon keeps history; but the host may
-// also lag, be pruned further than its neighbours, or have lost the account.
-// While a read goes on, a later answer makes up for a wrong one, since the next
-// page begins at the last operation. At the end of a range none will.
-func (p *hostSession) seekBetterHead(ctx context.Context, head feedHead, last uint32) (_ feedHead, err error) {
+// askForHeadAgain is for an inconclusive head: the feed shows no operation, or a proxy has dropped the link that
+// tells how far it reaches. An account without operations may be new, or idle for longer than Horizon keeps history.
+// But the host may also lag, be pruned further than its neighbours, or have lost the account.
+//
+// While a read goes on, a later answer makes up for a wrong one, since the next page begins at the last operation. At
+// the end of a read no later answer comes, so there it asks many times.
+func (s *hostSession) askForHeadAgain(ctx context.Context, head feedHead, last uint32) (_ feedHead, err error) {
 	const answersAtTheEnd = 12
 	more := 0
-	if last == p.LastLedger() {
+	if last == s.LastLedger() {
 		more = answersAtTheEnd
 	}
-	if len(p.Sources) > 1 && (more > 0 || time.Since(p.othersAskedAt) > p.StallAfter/2) {
-		p.CheckOtherSources(ctx) // each notes the newest operation that it has of the account
-		p.othersAskedAt = time.Now()
+	if len(s.Sources) > 1 && (more > 0 || time.Since(s.othersAskedAt) > s.StallAfter/2) {
+		s.CheckOtherSources(ctx) // each notes the newest operation that it has of the account
+		s.othersAskedAt = time.Now()
 		more = max(more, 1)
 	}
-	for ; more > 0 && head.doubtful() && err == nil; more-- {
-		head, err = p.checkedFeedHead(ctx)
+	for ; more > 0 && head.inconclusive() && err == nil; more-- {
+		head, err = s.checkedFeedHead(ctx)
 	}
 	if head.reached == 0 {
 		head.reached = last
@@ -104,16 +105,17 @@ func (p *hostSession) seekBetterHead(ctx context.Context, head feedHead, last ui
 
 // readFeed emits the account's operations up to a token, where the feed is known
 // to hold that operation or a later one.
-func (p *hostSession) readFeed(ctx context.Context, through int64) error {
-	pager := p.newPager(nil, nil)
+func (s *hostSession) readFeed(ctx context.Context, through int64) error {
+	pager := s.newPager(nil, nil)
 	defer pager.close()
-	for done := false; !done && p.At.Token < through; {
-		var page []record
-		if err := source.RetryRequest(ctx, func() (err error) { page, err = p.nextFeedPage(ctx, pager); return err }); err != nil {
+	for done := false; !done && s.At.Token < through; {
+		page, err := source.RetryFetch(ctx, func() ([]record, error) { return s.nextFeedPage(ctx, pager) })
+		if err != nil {
 			return err
 		}
 		done = page[len(page)-1].token >= through
-		if page = slices.DeleteFunc(page, func(r record) bool { return r.token > through }); len(page) == 0 {
+		page = slices.DeleteFunc(page, func(r record) bool { return r.token > through })
+		if len(page) == 0 {
 			break
 		}
 		anchor := page[len(page)-1].anchor()
@@ -122,8 +124,8 @@ func (p *hostSession) readFeed(ctx context.Context, through int64) error {
 			return err
 		}
 		chunk.To = chain.After(anchor.Token)
-		chunk.To.Anchor, p.anchorInFeed = anchor, anchor.Token
-		if err := p.Emit(chunk); err != nil {
+		chunk.To.Anchor, s.anchorInFeed = anchor, anchor.Token
+		if err := s.Emit(chunk); err != nil {
 			return err
 		}
 	}
@@ -131,27 +133,27 @@ func (p *hostSession) readFeed(ctx context.Context, through int64) error {
 }
 
 // nextFeedPage returns a page that ends past the stream's last operation.
-func (p *hostSession) nextFeedPage(ctx context.Context, pager *pager) ([]record, error) {
-	anchor, after := p.At.Anchor, p.At.Token
-	anchored := anchor.Token != 0 && anchor.Token == p.anchorInFeed && chain.LedgerOf(anchor.Token) >= p.Root.Oldest
+func (s *hostSession) nextFeedPage(ctx context.Context, pager *pager) ([]record, error) {
+	anchor, after := s.At.Anchor, s.At.Token
+	anchored := anchor.Token != 0 && anchor.Token == s.anchorInFeed && chain.LedgerOf(anchor.Token) >= s.Root.Oldest
 	if anchored {
 		after = anchor.Token - 1
 	}
 	query := pageQuery(after, pageLimit)
 	query.Set("join", "transactions") // scattered transactions would each cost a request
-	page, err := pager.fetchOperations(ctx, source.Request{Path: feedPath(p.Account), Query: query})
+	page, err := pager.fetchOperations(ctx, source.Request{Path: feedPath(s.Account), Query: query})
 	if err != nil {
 		return nil, err
 	}
-	if len(page) == 0 || page[len(page)-1].token <= p.At.Token {
-		return nil, fmt.Errorf("%w: the account's feed does not move on from %d", source.ErrLagging, p.At.Token)
+	if len(page) == 0 || page[len(page)-1].token <= s.At.Token {
+		return nil, fmt.Errorf("%w: the account's feed does not move on from %d", source.ErrLagging, s.At.Token)
 	}
 	if !anchored {
-		return page, p.confirmFeedStart(ctx, page)
+		return page, s.confirmFeedStart(ctx, page)
 	}
 	i, err := findAnchor(page, anchor)
 	if err != nil {
-		_, pruned := p.stillKeeps(ctx, anchor.Token) // if it does not, the next try needs no anchor
+		_, pruned := s.stillKeeps(ctx, anchor.Token) // if the anchor was pruned, the next try goes without it
 		return nil, cmp.Or(pruned, err)
 	}
 	return slices.Delete(page, i, i+1), nil
@@ -159,11 +161,11 @@ func (p *hostSession) nextFeedPage(ctx context.Context, pager *pager) ([]record,
 
 // confirmFeedStart checks a page that no anchor ties to the stream. A host that
 // is pruned further than its neighbours would leave out its first operations.
-func (p *hostSession) confirmFeedStart(ctx context.Context, page []record) error {
+func (s *hostSession) confirmFeedStart(ctx context.Context, page []record) error {
 	const answers = 2
-	next := source.Request{Path: feedPath(p.Account), Query: pageQuery(p.At.Token, 1)}
+	next := source.Request{Path: feedPath(s.Account), Query: pageQuery(s.At.Token, 1)}
 	for range answers {
-		first, err := fetchPage[located](ctx, p.host, next)
+		first, err := fetchPage[located](ctx, s.host, next)
 		if err != nil {
 			return err
 		}
@@ -171,19 +173,22 @@ func (p *hostSession) confirmFeedStart(ctx context.Context, page []record) error
 			return errors.New("two answers disagree on the account's next operation")
 		}
 	}
-	if err := p.refreshRoot(ctx); err != nil { // the host may have pruned since it was last asked
+	if err := s.refreshRoot(ctx); err != nil { // the host may have pruned since it was last asked
 		return err
 	}
-	return p.CheckNotPruned()
+	return s.CheckNotPruned()
 }
 
 // ledgerToStopAt returns the ledger whose hash and close time the cursor will keep.
-func (p *hostSession) ledgerToStopAt(ctx context.Context, sequence uint32, announced []ledgerInfo) (l ledgerInfo, err error) {
+func (s *hostSession) ledgerToStopAt(
+	ctx context.Context, sequence uint32, announced []ledgerInfo,
+) (ledgerInfo, error) {
 	if i := slices.IndexFunc(announced, func(l ledgerInfo) bool { return l.Sequence == sequence }); i >= 0 {
 		return announced[i], nil
 	}
-	if err := source.RetryRequest(ctx, func() (err error) { l, err = p.host.oneLedger(ctx, sequence); return err }); err != nil {
+	l, err := source.RetryFetch(ctx, func() (ledgerInfo, error) { return s.host.oneLedger(ctx, sequence) })
+	if err != nil {
 		return l, err
 	}
-	return p.agreeOn(ctx, l)
+	return s.askUntilAgreed(ctx, l)
 }

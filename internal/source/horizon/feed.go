@@ -19,8 +19,8 @@ type feedHead struct {
 	reached uint32 // the host's newest ledger, or zero if the answer does not tell, as a 404 does not
 }
 
-// doubtful reports whether the head could hide operations from the stream.
-func (h feedHead) doubtful() bool { return h.newest == 0 || h.reached == 0 }
+// inconclusive reports whether the head could hide operations from the stream.
+func (h feedHead) inconclusive() bool { return h.newest == 0 || h.reached == 0 }
 
 // feedHead asks for the account's newest operation before `now`. Horizon repeats
 // in the page's own link what it took `now` to be, so one answer says both how
@@ -72,18 +72,18 @@ var errLostHistory = errors.New("the account's feed has lost its history")
 // have had, unless the host has pruned that one's ledger. It repeats the one request
 // by itself: in turn with a request for the root, it could meet the same host of a
 // round-robin balancer every time.
-func (p *hostSession) checkedFeedHead(ctx context.Context) (head feedHead, err error) {
+func (s *hostSession) checkedFeedHead(ctx context.Context) (head feedHead, err error) {
 	var lacking int64
 	err = source.RetryRequest(ctx, func() (err error) {
-		if head, err = p.host.feedHead(ctx, p.Account); err != nil {
+		if head, err = s.host.feedHead(ctx, s.Account); err != nil {
 			return err
 		}
-		p.NoteAccountOperation(head.newest)
-		lacking = p.NewestAccountOperation()
-		if head.newest >= lacking || chain.LedgerOf(lacking) > cmp.Or(head.reached, p.Root.Latest) {
+		s.NoteAccountOperation(head.newest)
+		lacking = s.NewestAccountOperation()
+		if head.newest >= lacking || chain.LedgerOf(lacking) > cmp.Or(head.reached, s.Root.Latest) {
 			lacking = 0
 		}
-		if lacking != 0 && chain.LedgerOf(lacking) >= p.Root.Oldest {
+		if lacking != 0 && chain.LedgerOf(lacking) >= s.Root.Oldest {
 			return fmt.Errorf("%w: it lacks operation %d, which is not pruned", errLostHistory, lacking)
 		}
 		return nil
@@ -91,7 +91,7 @@ func (p *hostSession) checkedFeedHead(ctx context.Context) (head feedHead, err e
 	if lacking == 0 || err != nil && !errors.Is(err, errLostHistory) {
 		return head, err
 	}
-	if kept, failure := p.stillKeeps(ctx, lacking); failure != nil || !kept {
+	if kept, failure := s.stillKeeps(ctx, lacking); failure != nil || !kept {
 		return head, failure
 	}
 	return head, err
@@ -99,11 +99,11 @@ func (p *hostSession) checkedFeedHead(ctx context.Context) (head feedHead, err e
 
 // stillKeeps reports whether the host has yet to prune an operation. It fails if
 // the host has pruned ledgers that the stream has not read.
-func (p *hostSession) stillKeeps(ctx context.Context, token int64) (bool, error) {
-	if chain.LedgerOf(token) >= p.Root.Oldest {
-		if err := source.RetryRequest(ctx, func() error { return p.refreshRoot(ctx) }); err != nil {
+func (s *hostSession) stillKeeps(ctx context.Context, token int64) (bool, error) {
+	if chain.LedgerOf(token) >= s.Root.Oldest {
+		if err := source.RetryRequest(ctx, func() error { return s.refreshRoot(ctx) }); err != nil {
 			return false, err
 		}
 	}
-	return chain.LedgerOf(token) >= p.Root.Oldest, p.CheckNotPruned()
+	return chain.LedgerOf(token) >= s.Root.Oldest, s.CheckNotPruned()
 }

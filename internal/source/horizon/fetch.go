@@ -20,7 +20,7 @@ import (
 const (
 	pageLimit = 200 // the most records that Horizon serves at once
 
-	// largestEarlyPage is the largest page of operations that a range reads ahead of its turn.
+	// largestEarlyPage is the largest page of operations that a span reads ahead of its turn.
 	largestEarlyPage = 3 << 20
 
 	// largestPooled is the largest answer whose buffers are kept for the next.
@@ -33,10 +33,11 @@ func pageQuery(after int64, limit int) url.Values {
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
-// decode lets read take an answer's JSON as it arrives, and insists that the
-// answer is whole. Nothing that read has seen may be used if it fails.
+// decode lets read take an answer's JSON as it arrives, and fails unless the answer is complete. If it fails, nothing
+// that read has seen may be used.
 func (h Source) decode(ctx context.Context, r source.Request, read func(*jsontext.Decoder) error) error {
 	r.Accept = "application/hal+json"
+	r.Page = len(r.Query.Get("limit")) > 1 // two digits or more
 	return h.Get(ctx, r, func(body io.Reader) error {
 		decoder := decoders.Get().(*jsontext.Decoder)
 		defer func() {

@@ -25,8 +25,8 @@ const longestSilence = 12 * time.Second
 //
 // It streams /ledgers and not /operations. That costs fewer requests on a busy
 // network, marks where each ledger ends, and shows a quiet network to be alive.
-func (p *hostSession) follow(ctx context.Context, reconnects retry.Backoff) (finished bool, err error) {
-	p.Observer.CaughtUp()
+func (s *hostSession) follow(ctx context.Context, reconnects retry.Backoff) (finished bool, err error) {
+	s.Observer.CaughtUp()
 	var listening sync.WaitGroup
 	defer listening.Wait()
 	listenCtx, stop := context.WithCancel(ctx)
@@ -34,25 +34,25 @@ func (p *hostSession) follow(ctx context.Context, reconnects retry.Backoff) (fin
 
 	announced := make(chan ledgerInfo, pageLimit)
 	var ended error
-	next, listen := p.At.Ledger+1, p.host.streamLedgers
-	if p.Poll {
-		listen = p.host.pollLedgers
+	next, listen := s.At.Ledger+1, s.host.streamLedgers
+	if s.Poll {
+		listen = s.host.pollLedgers
 	}
 	listening.Go(func() {
 		defer close(announced)
 		ended = listen(listenCtx, next, announced)
 	})
 
-	defer p.Following.Store(false)
+	defer s.Following.Store(false)
 	for {
-		p.Following.Store(true)
+		s.Following.Store(true)
 		select {
-		case <-time.After(min(longestSilence, p.StallAfter*2/5)):
+		case <-time.After(min(longestSilence, s.StallAfter*2/5)):
 			return false, nil
 		case first, open := <-announced:
 			if !open {
 				if ended != nil && ctx.Err() == nil {
-					p.Observer.Fault(fmt.Errorf("%s: %w", p.host.Name(), ended), false)
+					s.Observer.Fault(fmt.Errorf("%s: %w", s.host.Name(), ended), false)
 				}
 				return false, reconnects.Wait(ctx)
 			}
@@ -60,16 +60,16 @@ func (p *hostSession) follow(ctx context.Context, reconnects retry.Backoff) (fin
 			for len(announced) > 0 {
 				ledgers = append(ledgers, <-announced)
 			}
-			if len(unbroken(ledgers, p.At.Ledger+1)) < len(ledgers) {
+			if len(consecutive(ledgers, s.At.Ledger+1)) < len(ledgers) {
 				return false, reconnects.Wait(ctx)
 			}
-			if err := checkLinks(p.At.LedgerHash, ledgers); err != nil { // pages will show whether it lasts
-				p.Observer.Fault(fmt.Errorf("%s: %w", p.host.Name(), err), false)
+			if err := checkLinks(s.At.LedgerHash, ledgers); err != nil { // paging will show if it is a real break
+				s.Observer.Fault(fmt.Errorf("%s: %w", s.host.Name(), err), false)
 				return false, reconnects.Wait(ctx)
 			}
 			reconnects.Reset()
-			p.Following.Store(false)
-			if finished, err := p.readAnnounced(ctx, ledgers); finished || err != nil {
+			s.Following.Store(false)
+			if finished, err := s.readAnnounced(ctx, ledgers); finished || err != nil {
 				return finished, err
 			}
 		}
@@ -78,22 +78,27 @@ func (p *hostSession) follow(ctx context.Context, reconnects retry.Backoff) (fin
 
 // readAnnounced reads ledgers that follow the last one read. If no hash is stored
 // for them to join, they only tell how far to read, and pages supply the proof.
-func (p *hostSession) readAnnounced(ctx context.Context, ledgers []ledgerInfo) (finished bool, err error) {
+func (s *hostSession) readAnnounced(ctx context.Context, ledgers []ledgerInfo) (finished bool, err error) {
 	newest := ledgers[len(ledgers)-1]
-	p.SawTip(newest.Sequence, newest.ClosedAt)
-	last := min(newest.Sequence, p.LastLedger())
-	if ledgers = ledgers[:last-p.At.Ledger]; p.At.LedgerHash == "" {
+	s.SawTip(newest.Sequence, newest.ClosedAt)
+	last := min(newest.Sequence, s.LastLedger())
+	ledgers = ledgers[:last-s.At.Ledger]
+	if s.At.LedgerHash == "" {
 		ledgers = nil
 	}
-	if finished, err = p.readThrough(ctx, last, ledgers); err == nil {
-		p.Observer.CaughtUp()
+	if finished, err = s.readThrough(ctx, last, ledgers); err == nil {
+		s.Observer.CaughtUp()
 	}
 	return finished, err
 }
 
 // streamLedgers announces ledgers from next on, until Horizon ends the stream.
 func (h Source) streamLedgers(ctx context.Context, next uint32, announced chan<- ledgerInfo) error {
-	return h.Get(ctx, source.Request{Path: "/ledgers", Query: pageQuery(beforeLedger(next), pageLimit), Accept: "text/event-stream", EventStream: true}, func(body io.Reader) error {
+	request := source.Request{
+		Path: "/ledgers", Query: pageQuery(beforeLedger(next), pageLimit),
+		Accept: "text/event-stream", EventStream: true,
+	}
+	return h.Get(ctx, request, func(body io.Reader) error {
 		for event, err := range sse.Read(body, nil) {
 			var l ledgerInfo
 			switch {
@@ -122,7 +127,8 @@ func (h Source) pollLedgers(ctx context.Context, next uint32, announced chan<- l
 			return err
 		}
 		for _, l := range page {
-			if next = l.Sequence + 1; !announce(ctx, announced, l) {
+			next = l.Sequence + 1
+			if !announce(ctx, announced, l) {
 				return nil
 			}
 		}

@@ -30,24 +30,26 @@ func (l ledgerInfo) valid() bool {
 
 // contradicts reports whether this is the anchor's ledger, and closed at another time.
 func (l ledgerInfo) contradicts(anchor chain.Anchor) bool {
-	return l.Sequence == chain.LedgerOf(anchor.Token) && !anchor.ClosedAt.IsZero() && !l.ClosedAt.Equal(anchor.ClosedAt)
+	return l.Sequence == chain.LedgerOf(anchor.Token) &&
+		!anchor.ClosedAt.IsZero() && !l.ClosedAt.Equal(anchor.ClosedAt)
 }
 
 // beforeLedger is the cursor from which /ledgers serves a ledger first. With the
 // previous ledger's own token, Horizon may serve that one again.
 func beforeLedger(sequence uint32) int64 { return chain.FirstToken(sequence-1) + 1 }
 
-// ledgersFrom returns the host's first ledgers from one on, holes and all.
+// ledgersFrom asks once for the host's ledgers from first on. Some may be missing among them.
 func (h Source) ledgersFrom(ctx context.Context, first uint32, limit int, rank func() int64) ([]ledgerInfo, error) {
-	page, err := fetchPage[ledgerInfo](ctx, h, source.Request{Path: "/ledgers", Query: pageQuery(beforeLedger(first), limit), Rank: rank})
+	request := source.Request{Path: "/ledgers", Query: pageQuery(beforeLedger(first), limit), Rank: rank}
+	page, err := fetchPage[ledgerInfo](ctx, h, request)
 	if err == nil && slices.ContainsFunc(page, func(l ledgerInfo) bool { return !l.valid() }) {
 		err = errors.New("GET /ledgers: a record lacks its sequence, hash, prev_hash or operation_count")
 	}
 	return slices.DeleteFunc(page, func(l ledgerInfo) bool { return l.Sequence < first }), err
 }
 
-// unbroken returns the ledgers that follow each other from first on.
-func unbroken(ledgers []ledgerInfo, first uint32) []ledgerInfo {
+// consecutive returns the ledgers that follow each other from first on.
+func consecutive(ledgers []ledgerInfo, first uint32) []ledgerInfo {
 	for i, l := range ledgers {
 		if l.Sequence != first+uint32(i) {
 			return ledgers[:i]
@@ -76,7 +78,7 @@ func (h Source) ledgersAt(ctx context.Context, first uint32, limit int, rank fun
 	case page[0].Sequence != first:
 		return nil, source.MissingLedgers(first, page[0].Sequence-1)
 	}
-	return unbroken(page[:min(len(page), limit)], first), nil
+	return consecutive(page[:min(len(page), limit)], first), nil
 }
 
 // ledgersBetween returns every ledger from first to last, each joined to the one
@@ -100,10 +102,9 @@ func (h Source) ledgersBetween(
 	return all, err
 }
 
-// survey yields the ledgers from first to last in pages, with none missing. It
-// is what proves that history has no hole, and it tells where the operations
-// are, so that ranges can be cut to size before any is fetched.
-func (h Source) survey(ctx context.Context, first, last uint32, concurrency int) iter.Seq2[[]ledgerInfo, error] {
+// ledgerPages yields the ledgers from first to last in pages, with none missing. That proves that history has no
+// hole. It also tells where the operations are, so that spans can be cut to size before any is fetched.
+func (h Source) ledgerPages(ctx context.Context, first, last uint32, concurrency int) iter.Seq2[[]ledgerInfo, error] {
 	type result struct {
 		ledgers []ledgerInfo
 		err     error
@@ -114,8 +115,8 @@ func (h Source) survey(ctx context.Context, first, last uint32, concurrency int)
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 
-		// The window is wide enough to keep every range busy. On a busy chain,
-		// where one page lasts long, it spends little of a rate limit.
+		// The window is how many pages are fetched ahead: enough to supply every span that is being read. Where
+		// ledgers are full, one page supplies many spans, so the window is small and spends little of a rate limit.
 		var ahead []chan result
 		for next, window := first, 1; next <= last || len(ahead) > 0; {
 			for ; next <= last && len(ahead) < window; next += pageLimit {
@@ -132,7 +133,8 @@ func (h Source) survey(ctx context.Context, first, last uint32, concurrency int)
 				operations += *l.Operations
 			}
 			window = min(1+concurrency*spanOperations/operations, 3*concurrency)
-			if ahead = ahead[1:]; !yield(page.ledgers, page.err) || page.err != nil {
+			ahead = ahead[1:]
+			if !yield(page.ledgers, page.err) || page.err != nil {
 				return
 			}
 		}

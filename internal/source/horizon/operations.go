@@ -15,23 +15,23 @@ import (
 	"github.com/tidemark/tidemark/internal/source"
 )
 
-// pager turns pages of operations into chunks. Its records live until its next page.
+// pager turns pages of operations into chunks. The records of a page are valid only until the next is fetched.
 type pager struct {
 	*source.Reader
 	transactions
 	parser  *canonical.Parser
 	records []record
 
-	// turn, if set, is closed when the pager's range is the next to be written.
+	// turn, if set, is closed when the pager's span is the next to be written.
 	turn  <-chan struct{}
 	large bool // its parser has grown past largestPooled
 }
 
 var parsers = sync.Pool{New: func() any { return new(canonical.Parser) }}
 
-func (p *hostSession) newPager(ledgers []ledgerInfo, rank func() int64) *pager {
-	return &pager{Reader: p.Reader, parser: parsers.Get().(*canonical.Parser),
-		transactions: transactions{p.host, rank, ledgers, map[int64]*transaction{}}}
+func (s *hostSession) newPager(ledgers []ledgerInfo, rank func() int64) *pager {
+	return &pager{Reader: s.Reader, parser: parsers.Get().(*canonical.Parser),
+		transactions: transactions{s.host, rank, ledgers, map[int64]*transaction{}}}
 }
 
 func (p *pager) close() {
@@ -40,10 +40,14 @@ func (p *pager) close() {
 	}
 }
 
-// fetchOperations returns a page in order of token, so those without one come first.
+func operationsAfter(token int64, limit int) source.Request {
+	return source.Request{Path: "/operations", Query: pageQuery(token, limit)}
+}
+
+// fetchOperations returns a page sorted by token, so records without one come first.
 //
-// A page stays in memory until its range is written. So a range that is read ahead
-// of its turn leaves a large page until then, and a stream holds only one.
+// A page stays in memory until its span is written. So a span that is read ahead of its turn gives up on a large
+// page, and fetches it again when its turn comes. That way a stream holds only one large page.
 func (p *pager) fetchOperations(ctx context.Context, r source.Request) ([]record, error) {
 	if p.turn == nil {
 		return p.parsePage(ctx, r)
@@ -90,13 +94,14 @@ func (p *pager) parsePage(ctx context.Context, r source.Request) ([]record, erro
 // fetchAnchor returns a page with one operation, or why the host does not serve it.
 func (p *pager) fetchAnchor(ctx context.Context, anchor chain.Anchor) (page []record, err error) {
 	err = source.RetryRequest(ctx, func() (err error) {
-		if page, err = p.fetchOperations(ctx, source.Request{Path: "/operations", Query: pageQuery(anchor.Token-1, 1)}); err == nil {
+		if page, err = p.fetchOperations(ctx, operationsAfter(anchor.Token-1, 1)); err == nil {
 			_, err = findAnchor(page, anchor)
 		}
 		return err
 	})
 	if errors.Is(err, source.ErrLagging) { // or it is another chain, with no operation from here on
-		if l, failed := p.host.ledgersFrom(ctx, chain.LedgerOf(anchor.Token), 1, nil); failed == nil && len(l) > 0 && l[0].contradicts(anchor) {
+		l, failed := p.host.ledgersFrom(ctx, chain.LedgerOf(anchor.Token), 1, nil)
+		if failed == nil && len(l) > 0 && l[0].contradicts(anchor) {
 			err = source.AnchorContradicted(anchor)
 		}
 	}
@@ -116,7 +121,8 @@ func (p *pager) chunk(ctx context.Context, served []record) (source.Chunk, error
 		// An operation never commits without its transaction. One that names none is undecodable.
 		joinable := make([]*record, 0, len(kept))
 		for _, i := range kept {
-			if r := records[i]; r.invalid == nil && operation.TransactionHash(r.payload).Kind() == canonical.String {
+			r := records[i]
+			if r.invalid == nil && operation.TransactionHash(r.payload).Kind() == canonical.String {
 				joinable = append(joinable, r)
 			}
 		}

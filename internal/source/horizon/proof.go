@@ -16,7 +16,8 @@ import (
 func checkLinks(parent string, ledgers []ledgerInfo) error {
 	for _, l := range ledgers {
 		if parent != "" && l.Previous != parent {
-			return source.AnotherChain("its ledger %d follows the hash %.64q, and ledger %d was read with the hash %.64q",
+			return source.AnotherChain(
+				"its ledger %d follows the hash %.64q, and ledger %d was read with the hash %.64q",
 				l.Sequence, l.Previous, l.Sequence-1, parent)
 		}
 		parent = l.Hash
@@ -24,29 +25,32 @@ func checkLinks(parent string, ledgers []ledgerInfo) error {
 	return nil
 }
 
-// provedPages yields the ledgers from where the read stands to last, as far as
-// they are proved to be the stream's chain. A ledger without operations moves the
-// cursor on its own word, so nothing else would notice a page from another chain.
-//
-// A page must join the hash before it. It is then held back until a second answer
-// names its last hash: the next page does, and for the last page a look-up. All
-// those answers could come from one wrong cache, so /operations gets a say too.
-func (p *hostSession) provedPages(last uint32) ledgerSource {
-	first, parent := p.At.Ledger+1, p.At.LedgerHash
+// verifiedLedgers yields the ledgers from the session's bookmark to last, as far as they are proved to be on the
+// stream's chain. An empty ledger moves the cursor with no operation to check it by, so nothing else would notice a
+// page of ledgers from another chain. There are three checks:
+//   - A page must name the hash of the ledger before it.
+//   - It is held back until a second answer names its last hash. The next page does that, and for the last page a
+//     look-up does.
+//   - All those answers could come from one wrong cache, so the first ledger in which /operations shows an operation
+//     must not be shown as empty.
+func (s *hostSession) verifiedLedgers(last uint32) ledgerSource {
+	first, parent := s.At.Ledger+1, s.At.LedgerHash
 	return func(ctx context.Context) iter.Seq2[[]ledgerInfo, error] {
 		return func(yield func([]ledgerInfo, error) bool) {
 			var held []ledgerInfo
-			busy, failure := p.nextBusyLedger(ctx, first)
+			nonEmpty, failure := s.nextLedgerWithOperations(ctx, first)
 			if failure != nil {
 				yield(nil, failure)
 				return
 			}
-			for page, err := range p.host.survey(ctx, first, last, p.Concurrency) {
-				if failure = err; len(page) == 0 {
+			for page, err := range s.host.ledgerPages(ctx, first, last, s.Concurrency) {
+				failure = err
+				if len(page) == 0 {
 					break
 				}
-				if page, err = p.join(ctx, parent, page); err == nil {
-					err = checkBusy(page, busy)
+				page, err = s.join(ctx, parent, page)
+				if err == nil {
+					err = checkNotShownEmpty(page, nonEmpty)
 				}
 				if err != nil {
 					failure = err
@@ -59,7 +63,7 @@ func (p *hostSession) provedPages(last uint32) ledgerSource {
 			}
 			// What lies before a break is still read, so that the stream halts at the break.
 			if len(held) > 0 && (failure == nil || errors.As(failure, new(*source.Break))) {
-				if err := p.confirm(ctx, held[len(held)-1]); err != nil {
+				if err := s.confirm(ctx, held[len(held)-1]); err != nil {
 					failure = err
 				} else if !yield(held, nil) {
 					return
@@ -70,12 +74,12 @@ func (p *hostSession) provedPages(last uint32) ledgerSource {
 	}
 }
 
-// join returns a run of ledgers that continues the parent's hash. If those given
-// do not, it asks for them again. No hash is stored for a new stream, a backfill,
-// a replay or the end of a gap; there two answers in a row must name the parent.
-func (p *hostSession) join(ctx context.Context, parent string, ledgers []ledgerInfo) (_ []ledgerInfo, err error) {
+// join returns a run of ledgers that continues the parent's hash. If those given do not, it asks for them again. No
+// hash is known for a new stream, a backfill, a re-read or the end of a gap. There parent is empty, and two answers
+// in a row must agree on it.
+func (s *hostSession) join(ctx context.Context, parent string, ledgers []ledgerInfo) (_ []ledgerInfo, err error) {
 	if parent == "" {
-		first, err := p.agreeOn(ctx, ledgers[0])
+		first, err := s.askUntilAgreed(ctx, ledgers[0])
 		if err != nil {
 			return nil, err
 		}
@@ -83,17 +87,17 @@ func (p *hostSession) join(ctx context.Context, parent string, ledgers []ledgerI
 	}
 	if checkLinks(parent, ledgers) != nil {
 		first, last := ledgers[0].Sequence, ledgers[len(ledgers)-1].Sequence
-		if ledgers, err = p.host.ledgersBetween(ctx, parent, first, last, nil); err != nil {
+		if ledgers, err = s.host.ledgersBetween(ctx, parent, first, last, nil); err != nil {
 			return nil, err
 		}
 	}
 	return ledgers, nil
 }
 
-// agreeOn asks for a ledger again until two answers in a row show the same one.
-func (p *hostSession) agreeOn(ctx context.Context, l ledgerInfo) (ledgerInfo, error) {
+// askUntilAgreed asks for a ledger again until two answers in a row show the same one.
+func (s *hostSession) askUntilAgreed(ctx context.Context, l ledgerInfo) (ledgerInfo, error) {
 	err := source.RetryRequest(ctx, func() error {
-		again, err := p.host.oneLedger(ctx, l.Sequence)
+		again, err := s.host.oneLedger(ctx, l.Sequence)
 		if err != nil {
 			return err
 		}
@@ -104,32 +108,33 @@ func (p *hostSession) agreeOn(ctx context.Context, l ledgerInfo) (ledgerInfo, er
 	return l, err
 }
 
-// nextBusyLedger returns the first ledger from one on in which /operations shows an operation, or zero.
-func (p *hostSession) nextBusyLedger(ctx context.Context, from uint32) (busy uint32, err error) {
-	pager := p.newPager(nil, nil)
+// nextLedgerWithOperations returns the first ledger, from a given one on, in which /operations shows an operation. It
+// returns zero if there is none.
+func (s *hostSession) nextLedgerWithOperations(ctx context.Context, from uint32) (nonEmpty uint32, err error) {
+	pager := s.newPager(nil, nil)
 	defer pager.close()
 	err = source.RetryRequest(ctx, func() error {
-		page, err := pager.fetchOperations(ctx, source.Request{Path: "/operations", Query: pageQuery(chain.FirstToken(from), 1)})
+		page, err := pager.fetchOperations(ctx, operationsAfter(chain.FirstToken(from), 1))
 		if err == nil && len(page) > 0 && !page[0].failed {
-			busy = chain.LedgerOf(page[0].token)
+			nonEmpty = chain.LedgerOf(page[0].token)
 		}
 		return err
 	})
-	return busy, err
+	return nonEmpty, err
 }
 
-// checkBusy fails if some ledgers show as empty one that has an operation.
-func checkBusy(ledgers []ledgerInfo, busy uint32) error {
-	if i := slices.IndexFunc(ledgers, func(l ledgerInfo) bool { return l.Sequence == busy }); i >= 0 {
+// checkNotShownEmpty fails if the ledger nonEmpty is among some ledgers, and is shown there without operations.
+func checkNotShownEmpty(ledgers []ledgerInfo, nonEmpty uint32) error {
+	if i := slices.IndexFunc(ledgers, func(l ledgerInfo) bool { return l.Sequence == nonEmpty }); i >= 0 {
 		return ledgers[i].checkHasOperations()
 	}
 	return nil
 }
 
 // confirm asks for a ledger again, and fails unless the host shows the same one.
-func (p *hostSession) confirm(ctx context.Context, l ledgerInfo) error {
+func (s *hostSession) confirm(ctx context.Context, l ledgerInfo) error {
 	return source.RetryRequest(ctx, func() error {
-		again, err := p.host.oneLedger(ctx, l.Sequence)
+		again, err := s.host.oneLedger(ctx, l.Sequence)
 		if err != nil {
 			return err
 		}
@@ -137,14 +142,14 @@ func (p *hostSession) confirm(ctx context.Context, l ledgerInfo) error {
 	})
 }
 
-func checkSame(before, now ledgerInfo) error { return now.checkAgainst(before.position()) }
+func checkSame(before, now ledgerInfo) error { return now.checkAgainst(before.bookmark()) }
 
-// position is that of a stream that has read this ledger whole.
-func (l ledgerInfo) position() chain.Bookmark {
+// bookmark returns that of a stream that has read all of this ledger.
+func (l ledgerInfo) bookmark() chain.Bookmark {
 	return chain.Bookmark{Ledger: l.Sequence, LedgerClosedAt: l.ClosedAt, LedgerHash: l.Hash}
 }
 
-// checkAgainst fails if this is a position's last ledger, and differs from what the position knows of it.
+// checkAgainst fails if this is a bookmark's last ledger, and differs from what the bookmark knows of it.
 func (l ledgerInfo) checkAgainst(at chain.Bookmark) error {
 	switch {
 	case l.Sequence != at.Ledger:
@@ -158,10 +163,11 @@ func (l ledgerInfo) checkAgainst(at chain.Bookmark) error {
 	return nil
 }
 
-// checkHasOperations is for a ledger of which /operations has served an operation.
+// checkHasOperations fails if the ledger is empty. The caller has seen /operations serve an operation of it.
 func (l ledgerInfo) checkHasOperations() error {
 	if *l.Operations == 0 {
-		return source.AnotherChain("/ledgers shows ledger %d empty, and /operations serves an operation of it", l.Sequence)
+		return source.AnotherChain("/ledgers shows ledger %d empty, and /operations serves an operation of it",
+			l.Sequence)
 	}
 	return nil
 }

@@ -15,14 +15,14 @@ import (
 // record is an operation as it was served, on its way to becoming an item.
 type record struct {
 	payload *canonical.Value
-	token   int64 // zero if it has no sound one, and so no place on the chain
+	token   int64 // zero if it has no valid one, and so no place on the chain
 	failed  bool
 	invalid *ledger.InvalidError
 	joined  *transaction
 }
 
-// readRecord takes one operation from a page. A record that is JSON but no
-// sound operation is not an error: it comes back marked invalid.
+// readRecord takes one operation from a page. A record that is JSON but not a
+// valid operation is not an error: it comes back marked invalid.
 func readRecord(parser *canonical.Parser, decoder *jsontext.Decoder) (record, error) {
 	parser.Skip = "_links"
 	payload, err := parser.Read(decoder)
@@ -41,11 +41,12 @@ func readRecord(parser *canonical.Parser, decoder *jsontext.Decoder) (record, er
 		}
 	}
 
+	kind := operation.Type(payload)
 	if invalid, ok := errors.AsType[*canonical.Error](err); ok {
 		r.invalid = (*ledger.InvalidError)(invalid)
 	} else if !hasID || r.token != id || id == 0 {
 		r.invalid = &ledger.InvalidError{Detail: "id and paging_token must be the same positive 64-bit number"}
-	} else if kind := operation.Type(payload); kind.Kind() != canonical.String || len(kind.Bytes()) == 0 || len(kind.Bytes()) > 100 {
+	} else if kind.Kind() != canonical.String || len(kind.Bytes()) == 0 || len(kind.Bytes()) > 100 {
 		r.invalid = &ledger.InvalidError{Detail: "type must be a name"}
 	}
 	if err != nil {

@@ -27,7 +27,8 @@ func payloadOf(text string) []byte {
 // These are a storage format. A change here makes every replay a conflict.
 var goldenRecords = map[string][]string{
 	`{"id":"4294971393","offer_id":"9007199254740993","type":"manage_sell_offer"}`: {
-		`"id":"4294971393","type":"manage_sell_offer","offer_id":"9007199254740993","_links":{"self":{"href":"a"}},"transaction_successful":true`,
+		`"id":"4294971393","type":"manage_sell_offer","offer_id":"9007199254740993",` +
+			`"_links":{"self":{"href":"a"}},"transaction_successful":true`,
 		`"id":4294971393,"type":"manage_offer","offer_id":9007199254740993`,
 	},
 	`{"extend_to":"5","id":"4294971393","type":"extend_footprint_ttl"}`: {
@@ -35,20 +36,24 @@ var goldenRecords = map[string][]string{
 		`"id":"4294971393","type":"bump_footprint_expiration","ledgers_to_expire":"5"`,
 	},
 	`{"id":"4294971393","new":{"kept":[null,"",0]},"type":"x"}`: {
-		`"id":"4294971393","type":"x","a":null,"b":[],"c":"","new":{"kept":[null,"",0],"d":null,"abs_before_epoch":"1"}`,
+		`"id":"4294971393","type":"x","a":null,"b":[],"c":"","new":{"kept":[null,"",0],"d":null,` +
+			`"abs_before_epoch":"1"}`,
 	},
 	`{"changes":[{"destination_muxed_id":"0"}],"from_muxed_id":"7","id":"4294971393","to_muxed":"M","type":"x"}`: {
 		`"id":"4294971393","type":"x","to_muxed":"M","from_muxed_id":"7","changes":[{"destination_muxed_id":"0"}]`,
-		`"id":"4294971393","type":"x","to_muxed":"M","to_muxed_id":0,"from_muxed_id":7,"changes":[{"destination_muxed_id":0}]`,
+		`"id":"4294971393","type":"x","to_muxed":"M","to_muxed_id":0,"from_muxed_id":7,` +
+			`"changes":[{"destination_muxed_id":0}]`,
 	},
 	`{"id":"4294971393","transaction":{"memo":"a�00�ff","memo_type":"text"},"type":"x"}`: {
-		`"id":"4294971393","type":"x","transaction":{"memo_type":"text","memo":"a?","memo_bytes":"YQD/","result_meta_xdr":"AAAA"}`,
+		`"id":"4294971393","type":"x","transaction":{"memo_type":"text","memo":"a?","memo_bytes":"YQD/",` +
+			`"result_meta_xdr":"AAAA"}`,
 	},
 	`{"id":"4294971393","transaction":{"memo":"00ff","memo_type":"hash"},"type":"x"}`: {
 		`"id":"4294971393","type":"x","transaction":{"memo_type":"hash","memo":"AP8="}`,
 	},
 	`{"id":"4294971393","transaction":{"merge_amount":"0.0000258"},"type":"account_merge"}`: {
-		`"id":"4294971393","type":"account_merge","transaction":{"memo_type":"none","result_xdr":"AAAAAAAAAGQAAAAAAAAAAQAAAAAAAAAIAAAAAAAAAAAAAAECAAAAAA=="}`,
+		`"id":"4294971393","type":"account_merge","transaction":{"memo_type":"none",` +
+			`"result_xdr":"AAAAAAAAAGQAAAAAAAAAAQAAAAAAAAAIAAAAAAAAAAAAAAECAAAAAA=="}`,
 	},
 }
 

@@ -4,6 +4,10 @@
 // package first learns from /ledgers which ledgers exist and which hold operations. It then asks for those operations,
 // and ties each page to the one before by an operation that both must have: the anchor. Catching up and following the
 // newest ledger are the same code, fed by pages of ledgers or by their event stream.
+//
+// To follow a read, begin at Read in this file. verify.go checks the host against the stream's bookmark. ledgers.go and
+// proof.go list the ledgers and check their hashes. spans.go cuts them into spans, which span.go reads side by side and
+// page.go checks page by page. A stream of one account takes another path, in account.go and feed.go.
 package horizon
 
 import (
@@ -20,34 +24,37 @@ import (
 // Source is a Horizon endpoint. It implements [source.Source].
 type Source struct{ *source.Host }
 
-// hostSession is a stream's turn on one Horizon. It implements [source.Conn].
+// hostSession is a stream's [source.Session] with one Horizon. It implements [source.Conn].
 type hostSession struct {
 	*source.Session
 	host Source
 
-	agedAnchor    int64     // an anchor that the host has pruned, though nothing after it
+	prunedAnchor  int64     // an anchor that the host has pruned, though nothing after it
 	anchorInFeed  int64     // an anchor that is known to be in the account's feed
 	othersAskedAt time.Time // when the other endpoints were last asked for that feed
+
+	fetched map[int64]*transaction // those that Fetch has needed, by token, since operations may share one
 }
 
 // Open implements [source.Source].
 func (h Source) Open(ctx context.Context, session *source.Session) (source.Conn, error) {
-	p := &hostSession{Session: session, host: h}
-	return p, p.verifyHost(ctx)
+	s := &hostSession{Session: session, host: h, fetched: map[int64]*transaction{}}
+	return s, s.verifyHost(ctx)
 }
 
 // CheckHistory implements [source.Conn].
-func (p *hostSession) CheckHistory(ctx context.Context) (err error) {
-	if p.Account != "" {
-		_, err = p.checkedFeedHead(ctx)
+func (s *hostSession) CheckHistory(ctx context.Context) (err error) {
+	if s.Account != "" {
+		_, err = s.checkedFeedHead(ctx)
 	}
-	return errors.Join(err, p.CheckNotPruned())
+	return errors.Join(err, s.CheckNotPruned())
 }
 
 // Fetch implements [source.Conn].
-func (p *hostSession) Fetch(ctx context.Context, token int64) (source.Chunk, error) {
-	pager := p.newPager(nil, nil)
+func (s *hostSession) Fetch(ctx context.Context, token int64) (source.Chunk, error) {
+	pager := s.newPager(nil, nil)
 	defer pager.close()
+	pager.known = s.fetched
 	page, err := pager.fetchAnchor(ctx, chain.Anchor{Token: token})
 	if err != nil {
 		return source.Chunk{}, err
@@ -56,16 +63,16 @@ func (p *hostSession) Fetch(ctx context.Context, token int64) (source.Chunk, err
 }
 
 // Read implements [source.Conn]. It pages through the ledgers that the host has, and then follows the new ones.
-func (p *hostSession) Read(ctx context.Context) error {
+func (s *hostSession) Read(ctx context.Context) error {
 	reconnects := retry.NewBackoff(100*time.Millisecond, 4*time.Second)
 	for {
 		var finished bool
 		var err error
-		first, last := p.At.Ledger+1, min(p.Root.Latest, p.LastLedger())
+		first, last := s.At.Ledger+1, min(s.Root.Latest, s.LastLedger())
 		if first <= last {
-			finished, err = p.readThrough(ctx, last, nil)
+			finished, err = s.readThrough(ctx, last, nil)
 		} else {
-			finished, err = p.follow(ctx, reconnects)
+			finished, err = s.follow(ctx, reconnects)
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -73,11 +80,11 @@ func (p *hostSession) Read(ctx context.Context) error {
 		if finished || err != nil && !errors.Is(err, errUnlinked) {
 			return err
 		}
-		if err := source.RetryRequest(ctx, func() error { return p.refreshRoot(ctx) }); err != nil {
+		if err := source.RetryRequest(ctx, func() error { return s.refreshRoot(ctx) }); err != nil {
 			return err
 		}
 		if first > last {
-			if err := p.CheckNotStalled(); err != nil {
+			if err := s.CheckNotStalled(); err != nil {
 				return err
 			}
 		}
@@ -86,23 +93,26 @@ func (p *hostSession) Read(ctx context.Context) error {
 
 // readThrough reads up to a ledger, and reports whether that ends the read. If the
 // ledgers were announced and join the last one read, they need not be asked for.
-func (p *hostSession) readThrough(ctx context.Context, last uint32, announced []ledgerInfo) (finished bool, err error) {
+func (s *hostSession) readThrough(
+	ctx context.Context, last uint32, announced []ledgerInfo,
+) (finished bool, err error) {
 	switch {
-	case p.Account != "":
-		err = p.readAccount(ctx, last, announced)
+	case s.Account != "":
+		err = s.readAccount(ctx, last, announced)
 	case announced == nil:
-		err = p.readLedgers(ctx, p.provedPages(last))
+		err = s.readLedgers(ctx, s.verifiedLedgers(last))
 	default:
-		err = p.readLedgers(ctx, func(context.Context) iter.Seq2[[]ledgerInfo, error] {
+		err = s.readLedgers(ctx, func(context.Context) iter.Seq2[[]ledgerInfo, error] {
 			return func(yield func([]ledgerInfo, error) bool) { yield(announced, nil) }
 		})
 	}
-	return err == nil && last == p.LastLedger(), err
+	return err == nil && last == s.LastLedger(), err
 }
 
-func (p *hostSession) resumeFrom() chain.Bookmark {
-	from := p.At
-	if from.Anchor.Token == p.agedAnchor {
+// resumeFrom returns the session's bookmark, without its anchor if the host has pruned that.
+func (s *hostSession) resumeFrom() chain.Bookmark {
+	from := s.At
+	if from.Anchor.Token == s.prunedAnchor {
 		from.Anchor = chain.Anchor{}
 	}
 	return from

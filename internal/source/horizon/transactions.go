@@ -59,7 +59,7 @@ func (t *transaction) MergeAmount(index int) (string, bool) {
 	return amount.String(*merge.SourceAccountBalance), true
 }
 
-// transactions finds the transactions of one range's operations.
+// transactions finds the transactions of one span's operations.
 type transactions struct {
 	host    Source
 	rank    func() int64
@@ -78,8 +78,9 @@ func (ts *transactions) of(r *record) *transaction {
 	return nil
 }
 
-// fetchTransactions gets the transactions of some records, which are so many of a page.
-// Pages cost fewer requests and single look-ups fewer bytes.
+// fetchTransactions gets the transactions of some records, which were kept from a page of outOf. It fetches pages of
+// transactions, which cost fewer requests, unless the host is cheap to ask and few are needed. Then single look-ups
+// cost fewer bytes.
 func (ts *transactions) fetchTransactions(ctx context.Context, records []*record, outOf int) error {
 	missing, last := 0, int64(0)
 	for _, r := range records {
@@ -91,7 +92,8 @@ func (ts *transactions) fetchTransactions(ctx context.Context, records []*record
 
 	for _, r := range records {
 		if byPage && ts.of(r) == nil {
-			if err := source.RetryRequest(ctx, func() error { return ts.fetchPage(ctx, r.transactionToken(), missing) }); err != nil {
+			err := source.RetryRequest(ctx, func() error { return ts.fetchPage(ctx, r.transactionToken(), missing) })
+			if err != nil {
 				return err
 			}
 		}
@@ -104,8 +106,9 @@ func (ts *transactions) fetchTransactions(ctx context.Context, records []*record
 	return nil
 }
 
+// fetchPage fetches the transactions from the token first on.
 func (ts *transactions) fetchPage(ctx context.Context, first int64, atLeast int) error {
-	left := 0 // in the range: transactions are large, so none past it is asked for
+	left := 0 // in the span: transactions are large, so none past it is asked for
 	for _, l := range ts.ledgers {
 		if l.Sequence >= chain.LedgerOf(first) {
 			left += l.Transactions
@@ -120,7 +123,8 @@ func (ts *transactions) fetchPage(ctx context.Context, first int64, atLeast int)
 		left = pageLimit
 	}
 	query := pageQuery(first-1, min(max(left, atLeast), pageLimit))
-	page, err := fetchPage[transaction](ctx, ts.host, source.Request{Path: "/transactions", Query: query, Rank: ts.rank})
+	request := source.Request{Path: "/transactions", Query: query, Rank: ts.rank}
+	page, err := fetchPage[transaction](ctx, ts.host, request)
 	if err != nil {
 		return err
 	}
@@ -135,7 +139,8 @@ func (ts *transactions) fetchPage(ctx context.Context, first int64, atLeast int)
 
 func (ts *transactions) fetchByHash(ctx context.Context, r *record) error {
 	hash := operation.TransactionHash(r.payload).Text()
-	t, err := fetchOne[transaction](ctx, ts.host, source.Request{Path: "/transactions/" + url.PathEscape(hash), Rank: ts.rank})
+	request := source.Request{Path: "/transactions/" + url.PathEscape(hash), Rank: ts.rank}
+	t, err := fetchOne[transaction](ctx, ts.host, request)
 	switch {
 	case source.StatusOf(err) == http.StatusNotFound:
 		return fmt.Errorf("%w: it lacks the transaction of operation %d", source.ErrLagging, r.token)

@@ -15,21 +15,22 @@ import (
 // verifyHost establishes that the host is on the stream's chain and can go on from
 // where the stream stands. Each request is retried by itself: retried together,
 // they could meet the same hosts of a round-robin balancer every time.
-func (p *hostSession) verifyHost(ctx context.Context) error {
+func (s *hostSession) verifyHost(ctx context.Context) error {
 	err := source.RetryRequest(ctx, func() error {
-		if err := p.refreshRoot(ctx); err != nil || p.Root.Latest >= p.At.Ledger {
+		if err := s.refreshRoot(ctx); err != nil || s.Root.Latest >= s.At.Ledger {
 			return err
 		}
-		return fmt.Errorf("%w: its newest ledger is %d and the stream is at %d", source.ErrLagging, p.Root.Latest, p.At.Ledger)
+		return fmt.Errorf("%w: its newest ledger is %d and the stream is at %d",
+			source.ErrLagging, s.Root.Latest, s.At.Ledger)
 	})
 	if err != nil {
 		return err
 	}
-	// An archive need not have the witness, but must not contradict it.
-	if err := p.verifyBookmark(ctx, p.StoredBookmark); err != nil && !isGap(err) {
+	// This host may have pruned the stream's stored bookmark. If it still has it, the two must agree.
+	if err := s.verifyBookmark(ctx, s.StoredBookmark); err != nil && !isGap(err) {
 		return err
 	}
-	return p.verifyBookmark(ctx, p.At)
+	return s.verifyBookmark(ctx, s.At)
 }
 
 func isGap(err error) bool {
@@ -37,14 +38,15 @@ func isGap(err error) bool {
 	return ok && broken.Resume != 0
 }
 
-// refreshRoot tells a lagging host from a reset network, which both show an old
-// ledger as their newest: only after a reset did that one close later.
-func (p *hostSession) refreshRoot(ctx context.Context) error {
-	root, err := p.host.Root(ctx, p.Network)
+// refreshRoot asks for the host's root and notes it in the session. A lagging host and a network that was reset both
+// show a newest ledger behind the stream's. Only after a reset did that ledger close later than the stream's, and
+// then it fails.
+func (s *hostSession) refreshRoot(ctx context.Context) error {
+	root, err := s.host.Root(ctx, s.Network)
 	if err != nil {
 		return err
 	}
-	for _, at := range [...]chain.Bookmark{p.At, p.StoredBookmark} {
+	for _, at := range [...]chain.Bookmark{s.At, s.StoredBookmark} {
 		sequence, closedAt := at.Ledger, at.LedgerClosedAt
 		if anchored := chain.LedgerOf(at.Anchor.Token); anchored >= sequence {
 			sequence, closedAt = anchored, at.Anchor.ClosedAt
@@ -54,39 +56,39 @@ func (p *hostSession) refreshRoot(ctx context.Context) error {
 				root.Latest, root.LatestClosedAt.Format(time.RFC3339), sequence)
 		}
 	}
-	p.Root.Oldest = root.Oldest
-	p.SawTip(root.Latest, root.LatestClosedAt)
+	s.Root.Oldest = root.Oldest
+	s.SawTip(root.Latest, root.LatestClosedAt)
 	return nil
 }
 
-// verifyBookmark checks a position against the host, as far as the host has got.
-func (p *hostSession) verifyBookmark(ctx context.Context, at chain.Bookmark) error {
+// verifyBookmark checks a bookmark's anchor and last ledger against the host, as far as the host has got.
+func (s *hostSession) verifyBookmark(ctx context.Context, at chain.Bookmark) error {
 	anchored := chain.LedgerOf(at.Anchor.Token)
-	if anchored == 0 || anchored > p.Root.Latest || p.Account != "" && anchored < p.Root.Oldest {
-		return p.verifyLedger(ctx, at)
+	if anchored == 0 || anchored > s.Root.Latest || s.Account != "" && anchored < s.Root.Oldest {
+		return s.verifyLedger(ctx, at)
 	}
-	pager := p.newPager(nil, nil)
+	pager := s.newPager(nil, nil)
 	defer pager.close()
 	page, missing := pager.fetchAnchor(ctx, at.Anchor)
-	isOurs := func(r record) bool { return r.token == at.Anchor.Token && operation.InFeedOf(p.Account, r.payload) }
-	if missing == nil && p.Account != "" && slices.ContainsFunc(page, isOurs) {
-		p.anchorInFeed = at.Anchor.Token
-		p.NoteAccountOperation(at.Anchor.Token)
+	isOurs := func(r record) bool { return r.token == at.Anchor.Token && operation.InFeedOf(s.Account, r.payload) }
+	if missing == nil && s.Account != "" && slices.ContainsFunc(page, isOurs) {
+		s.anchorInFeed = at.Anchor.Token
+		s.NoteAccountOperation(at.Anchor.Token)
 	}
 	switch {
 	case missing == nil && at.LedgerHash == "": // only the anchor ties /ledgers to the stream's chain
-		if err := p.checkLedger(ctx, anchored, ledgerInfo.checkHasOperations); err != nil {
+		if err := s.checkLedger(ctx, anchored, ledgerInfo.checkHasOperations); err != nil {
 			return err
 		}
-		return p.verifyLedger(ctx, at)
+		return s.verifyLedger(ctx, at)
 	case missing == nil: // a chain may part from the stream's after the anchor
-		return p.verifyLedger(ctx, at)
+		return s.verifyLedger(ctx, at)
 	case !isGap(missing):
 		return missing
 	}
 
 	// The host has passed the anchor without it. The anchor's ledger says why.
-	next, err := p.ledgerFrom(ctx, anchored)
+	next, err := s.ledgerFrom(ctx, anchored)
 	switch {
 	case err != nil:
 		return err
@@ -97,15 +99,15 @@ func (p *hostSession) verifyBookmark(ctx context.Context, at chain.Bookmark) err
 	case next.Sequence > at.Ledger || at.LedgerClosedAt.IsZero():
 		return source.MissingLedgers(min(at.Ledger+1, next.Sequence-1), next.Sequence-1)
 	}
-	// On a quiet chain the anchor can age out while nothing after it has.
-	p.agedAnchor = at.Anchor.Token
-	return p.verifyLedger(ctx, at)
+	// On a quiet chain the anchor can be pruned while the last ledger read, which is much later, is still there.
+	s.prunedAnchor = at.Anchor.Token
+	return s.verifyLedger(ctx, at)
 }
 
 // ledgerFrom returns the host's first ledger from one on, or the zero value.
-func (p *hostSession) ledgerFrom(ctx context.Context, sequence uint32) (first ledgerInfo, err error) {
+func (s *hostSession) ledgerFrom(ctx context.Context, sequence uint32) (first ledgerInfo, err error) {
 	err = source.RetryRequest(ctx, func() error {
-		ledgers, err := p.host.ledgersFrom(ctx, sequence, 1, nil)
+		ledgers, err := s.host.ledgersFrom(ctx, sequence, 1, nil)
 		if len(ledgers) > 0 {
 			first = ledgers[0]
 		}
@@ -115,18 +117,18 @@ func (p *hostSession) ledgerFrom(ctx context.Context, sequence uint32) (first le
 }
 
 // verifyLedger compares the last ledger read with the host's, if the host has it.
-func (p *hostSession) verifyLedger(ctx context.Context, at chain.Bookmark) error {
+func (s *hostSession) verifyLedger(ctx context.Context, at chain.Bookmark) error {
 	if at.LedgerClosedAt.IsZero() && at.LedgerHash == "" {
 		return nil
 	}
-	return p.checkLedger(ctx, at.Ledger, func(l ledgerInfo) error { return l.checkAgainst(at) })
+	return s.checkLedger(ctx, at.Ledger, func(l ledgerInfo) error { return l.checkAgainst(at) })
 }
 
-// checkLedger passes if the host lacks a ledger, or shows one that passes the check.
-func (p *hostSession) checkLedger(ctx context.Context, sequence uint32, check func(ledgerInfo) error) error {
+// checkLedger succeeds if the host lacks a ledger, or shows one that satisfies check.
+func (s *hostSession) checkLedger(ctx context.Context, sequence uint32, check func(ledgerInfo) error) error {
 	var contradiction error
 	return source.RetryRequest(ctx, func() error {
-		ledgers, err := p.host.ledgersFrom(ctx, sequence, 1, nil)
+		ledgers, err := s.host.ledgersFrom(ctx, sequence, 1, nil)
 		if err != nil {
 			return err
 		}

@@ -21,68 +21,68 @@ const (
 )
 
 // errUnlinked says that a span's first operation is not the one that its
-// predecessor saw next. Reading again from the anchor settles why.
+// predecessor saw next. Reading again from the anchor shows which is wrong.
 var errUnlinked = errors.New("two ranges do not meet")
 
-// ledgerSource yields ledgers that follow each other, one answer's at a time.
+// ledgerSource yields consecutive ledgers, a page at a time.
 type ledgerSource func(context.Context) iter.Seq2[[]ledgerInfo, error]
 
 // readLedgers cuts a run of ledgers into spans, reads them side by side, and
 // emits their chunks in order.
-func (p *hostSession) readLedgers(ctx context.Context, pages ledgerSource) error {
+func (s *hostSession) readLedgers(ctx context.Context, pages ledgerSource) error {
 	var working sync.WaitGroup
 	defer working.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	var head atomic.Int64 // the span being emitted: under a rate limit, it goes first
-	spans, advanced := make(chan *span, p.Concurrency), make(chan struct{}, 1)
-	from := p.resumeFrom()
-	var surveyErr error
+	var head atomic.Int64 // the number of the span being emitted, whose requests go first under a rate limit
+	spans, advanced := make(chan *span, s.Concurrency), make(chan struct{}, 1)
+	from := s.resumeFrom()
+	var pagesErr error
 	working.Go(func() {
 		defer close(spans)
 		number := int64(0)
-		surveyErr = cutSpans(pages(ctx), &from, func(s *span) bool {
-			for number-head.Load() >= int64(p.host.Window(p.Concurrency)) {
+		pagesErr = cutSpans(pages(ctx), &from, func(sp *span) bool {
+			for number-head.Load() >= int64(s.host.Window(s.Concurrency)) {
 				select {
 				case <-advanced:
 				case <-ctx.Done():
 					return false
 				}
 			}
-			spans <- s
+			spans <- sp
 			mine := number
 			number++
 			working.Go(func() {
-				defer s.chunks.Close()
-				pager := p.newPager(s.ledgers, func() int64 { return mine - head.Load() })
+				defer sp.chunks.Close()
+				pager := s.newPager(sp.ledgers, func() int64 { return mine - head.Load() })
 				defer pager.close()
-				pager.turn = s.turn
-				s.err = s.read(ctx, pager, p.Until)
+				pager.turn = sp.turn
+				sp.err = sp.read(ctx, pager, s.Until)
 			})
 			return true
 		})
 	})
 
-	var expected chain.Anchor
-	for s := range spans {
-		close(s.turn)
-		for chunk, ok := s.chunks.Take(ctx); ok; chunk, ok = s.chunks.Take(ctx) {
-			if s.operations > 0 && s.from == nil && (expected.Token == 0 || !s.first.Equal(expected)) {
+	var expected chain.Anchor // the operation that the last span with operations saw after its own
+	for sp := range spans {
+		close(sp.turn)
+		for chunk, ok := sp.chunks.Take(ctx); ok; chunk, ok = sp.chunks.Take(ctx) {
+			if sp.operations > 0 && sp.from == nil && (expected.Token == 0 || !sp.first.Equal(expected)) {
 				return errUnlinked
 			}
-			if err := p.Emit(chunk); err != nil {
+			if err := s.Emit(chunk); err != nil {
 				return err
 			}
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if s.err != nil {
-			return s.err
+		if sp.err != nil {
+			return sp.err
 		}
-		if s.operations > 0 {
-			expected = s.next
+		if sp.operations > 0 {
+			expected = sp.next
 		}
 		head.Add(1)
 		select {
@@ -90,10 +90,11 @@ func (p *hostSession) readLedgers(ctx context.Context, pages ledgerSource) error
 		default:
 		}
 	}
-	return errors.Join(surveyErr, context.Cause(ctx))
+	return errors.Join(pagesErr, context.Cause(ctx))
 }
 
-// cutSpans calls start with each span, also with the ledgers just before an error.
+// cutSpans groups ledgers into spans, and calls start with each until it returns false. The first span that has
+// operations gets the bookmark from. If the pages end in an error, the ledgers before it still make a span.
 func cutSpans(pages iter.Seq2[[]ledgerInfo, error], from *chain.Bookmark, start func(*span) bool) error {
 	s := new(span)
 	flush := func() bool {

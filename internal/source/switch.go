@@ -11,12 +11,11 @@ import (
 )
 
 const (
-	// farBehind is how many ledgers, about a minute's worth, an endpoint may trail
-	// another before it is left. It is returned to when it trails by one at most,
-	// so that a lag in between changes nothing.
-	farBehind = 12
-	// asideTimeout bounds a look at an endpoint that is not being read.
-	asideTimeout = 5 * time.Second
+	// maxLag is how many ledgers, about a minute's worth, an endpoint may trail another before the reader leaves it.
+	// The reader returns only when it trails by one at most, so that a lag in between causes no switching.
+	maxLag = 12
+	// probeTimeout bounds a request to an endpoint that is not being read.
+	probeTimeout = 5 * time.Second
 )
 
 // switchError ends a session because another endpoint would serve better.
@@ -30,10 +29,10 @@ func (e *switchError) Error() string { return "changing to the endpoint " + e.to
 // looksCurrent reports whether, by this machine's clock, no endpoint can be far ahead.
 func (r Root) looksCurrent() bool { return time.Since(r.LatestClosedAt).Abs() < time.Minute }
 
-// farAheadOf also compares close times: a host that still serves the chain from
-// before a reset has higher numbers, and is not ahead.
+// farAheadOf reports whether r leads another root by more than maxLag. It compares close times too: a host that still
+// serves the chain from before a reset has higher numbers, but is not ahead.
 func (r Root) farAheadOf(other Root) bool {
-	return r.Latest > other.Latest+farBehind && r.LatestClosedAt.After(other.LatestClosedAt)
+	return r.Latest > other.Latest+maxLag && r.LatestClosedAt.After(other.LatestClosedAt)
 }
 
 // watchSources runs beside a session. It keeps the reported tip fresh during a long
@@ -42,7 +41,8 @@ func (s *Session) watchSources(ctx context.Context, current Root) error {
 	const ticksPerComparison = 3
 	askedAt, began := time.Now(), s.emitted.Load()
 	for tick := 1; retry.Sleep(ctx, min(s.StallAfter/6, 5*time.Second)) == nil; tick++ {
-		compare := len(s.Sources) > 1 && tick%ticksPerComparison == 0 && (s.source != s.Sources[0] || !current.looksCurrent())
+		otherMayBeBetter := s.source != s.Sources[0] || !current.looksCurrent()
+		compare := otherMayBeBetter && len(s.Sources) > 1 && tick%ticksPerComparison == 0
 		if !compare && (s.Following.Load() || time.Since(askedAt) < s.tipLifetime(current)) {
 			continue
 		}
@@ -63,8 +63,8 @@ func (s *Session) watchSources(ctx context.Context, current Root) error {
 	return nil
 }
 
-// tipLifetime is how long a tip will do. Under a rate limit each look at it slows
-// the catch-up, so there the lag may be about a tenth too low.
+// tipLifetime is how long the source's newest ledger may go without being asked for again. Under a rate limit each
+// such request slows the catch-up, so they are spaced out, and the reported lag may be about a tenth too low.
 func (s *Session) tipLifetime(tip Root) time.Duration {
 	if !s.source.Throttled() {
 		return 0
@@ -76,15 +76,15 @@ func (s *Session) tipLifetime(tip Root) time.Duration {
 // betterSource returns the first endpoint that can take over, and either is far
 // ahead of the one being read, or is listed earlier and level with it.
 //
-// The second needs the session to have progressed. The earlier endpoint may have failed
-// on just the next ledger, and the stream would go back to it for ever.
+// It goes back to an earlier endpoint only once the session has progressed. That endpoint
+// may have failed on just the next ledger, and the stream would return to it for ever.
 func (s *Session) betterSource(ctx context.Context, current Root, progressed bool) *switchError {
 	for i, source := range s.Sources {
 		preferred := progressed && i < slices.Index(s.Sources, s.source)
 		if source == s.source || !preferred && current.looksCurrent() {
 			continue
 		}
-		root, err := rootAside(ctx, source, s.Network)
+		root, err := probeRoot(ctx, source, s.Network)
 		better := &switchError{to: source}
 		switch {
 		case err != nil:
@@ -105,7 +105,7 @@ func (s *Session) betterSource(ctx context.Context, current Root, progressed boo
 
 // trySource checks that a source could go on from a bookmark, without reading from it.
 func (r *Reader) trySource(ctx context.Context, source Source, at chain.Bookmark) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*asideTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 	defer cancel()
 	conn, err := source.Open(ctx, &Session{Reader: r, source: source, At: at, trial: true})
 	if err != nil {
@@ -114,9 +114,9 @@ func (r *Reader) trySource(ctx context.Context, source Source, at chain.Bookmark
 	return conn.CheckHistory(ctx)
 }
 
-// rootAside asks for the root of a source that is not being read.
-func rootAside(ctx context.Context, source Source, network string) (Root, error) {
-	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
+// probeRoot asks for the root of a source that is not being read.
+func probeRoot(ctx context.Context, source Source, network string) (Root, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	return source.Root(ctx, network)
 }

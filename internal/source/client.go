@@ -1,0 +1,83 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/klauspost/compress/gzhttp"
+)
+
+// Endpoint is the HTTP address of one source. A key may stand in the URL's path or query,
+// or in a header; it is sent with every request and shown nowhere.
+type Endpoint struct {
+	URL     string
+	Headers map[string]string
+
+	// MaxRate caps the requests a second to this host. Zero leaves it to the host.
+	MaxRate float64
+}
+
+// Client makes the hosts of one process. Those at one address share a budget.
+type Client struct {
+	http      *http.Client
+	onAnswer  func(host, result string)
+	budgets   map[string]*budget // by address
+	hosts     map[string]*Host   // by all of an endpoint's settings
+	transport *http.Transport
+}
+
+// NewClient returns a client that tells onAnswer how each request ended: ok,
+// throttled or error.
+func NewClient(onAnswer func(host, result string)) *Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = maxSlots
+	transport.ReadBufferSize = 64 << 10
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: firstTimeout}
+	return &Client{
+		http: &http.Client{
+			Transport: gzhttp.Transport(transport, gzhttp.TransportEnableZstd(false)),
+			// A redirect would carry the key to an address that nobody configured.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		onAnswer: onAnswer, budgets: map[string]*budget{}, hosts: map[string]*Host{}, transport: transport,
+	}
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Host checks an endpoint and prepares it. Equal endpoints give the same host. It is not safe for concurrent use.
+func (c *Client) Host(e Endpoint) (*Host, error) {
+	key := fmt.Sprintf("%#v", e)
+	if h := c.hosts[key]; h != nil {
+		return h, nil
+	}
+	base, err := ParseURL(e.URL)
+	if err != nil {
+		return nil, err
+	}
+	if e.MaxRate < 0 {
+		return nil, errors.New("max_rate: takes a positive number of requests a second")
+	}
+	if c.budgets[base.Host] == nil {
+		c.budgets[base.Host] = newBudget()
+	}
+	h := &Host{client: c, base: base, budget: c.budgets[base.Host], header: http.Header{"User-Agent": {"tidemark"}}}
+	h.budget.capRate(e.MaxRate)
+	for name, value := range e.Headers {
+		h.header.Set(name, value)
+	}
+	c.hosts[key] = h
+	return h, nil
+}
+
+// ParseURL reads an HTTP address. Its error does not repeat it, as it may hold a key.
+func ParseURL(text string) (*url.URL, error) {
+	address, err := url.Parse(text)
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, errors.New("takes a URL that begins with http:// or https://")
+	}
+	return address, nil
+}
