@@ -47,8 +47,8 @@ func Backfill(ctx context.Context, s *streams.Stream, o BackfillOptions) (done B
 			r.Only[account] = true
 		}
 	}
-	err = overRange(ctx, r, o.Start, o.End, func(span Range) (began bool, err error) {
-		done, err = o.backfill(ctx, s.Writer(), r, span)
+	err = overRange(ctx, r, o.Start, o.End, func(tokens Range) (began bool, err error) {
+		done, err = o.backfill(ctx, s.Writer(), r, tokens)
 		return done.Total() > 0, err
 	})
 	return done, err
@@ -68,24 +68,26 @@ func refuseUnwatched(ctx context.Context, s *streams.Stream, accounts []string) 
 }
 
 func (o BackfillOptions) backfill(
-	ctx context.Context, w *commit.Writer, r *source.Reader, span Range,
+	ctx context.Context, w *commit.Writer, r *source.Reader, tokens Range,
 ) (done Backfilled, err error) {
 	cursor, err := store.ReadCursor(ctx, w.DB.DB, w.Rules.Stream)
 	if err != nil {
 		return done, err
 	}
-	if span.After >= cursor.Token {
+	if tokens.After >= cursor.Token {
 		return done, fault.Usage("the range begins at or past the cursor (%d); %s reads what lies ahead of it",
 			cursor.Token, fault.Run)
 	}
-	span.Through = min(span.Through, cursor.Token) // the rest is the daemon's
-	if err := w.Rules.CanBackfill(ctx, w.DB.DB, cursor, span.After, span.Through); err != nil {
+	tokens.Through = min(tokens.Through, cursor.Token) // the rest is the daemon's
+	if err := w.Rules.CanBackfill(ctx, w.DB.DB, cursor, tokens.After, tokens.Through); err != nil {
 		return done, err
 	}
 
-	authority := &commit.Backfill{By: o.By, Complete: r.Only == nil}
+	admission := &commit.Backfill{By: o.By, Complete: r.Only == nil}
 	write := func(ctx context.Context, chunk source.Chunk) error {
-		results, err := w.Commit(ctx, commit.Delivery{Items: chunk.Items, After: chunk.After, To: chunk.To, Backfill: authority, DryRun: o.DryRun})
+		results, err := w.Commit(ctx, commit.Delivery{
+			Items: chunk.Items, After: chunk.After, To: chunk.To, Backfill: admission, DryRun: o.DryRun,
+		})
 		if err != nil {
 			return err
 		}
@@ -94,20 +96,22 @@ func (o BackfillOptions) backfill(
 		for _, result := range results {
 			switch item := result.Event; result.Outcome {
 			case ledger.Rejected:
-				o.Observer.find(Finding{item.OperationID, string(result.Refusal.Code()), result.Refusal.Error()})
+				o.Observer.report(Finding{item.OperationID, string(result.Refusal.Code()), result.Refusal.Error()})
 			case ledger.Quarantined:
-				o.Observer.find(Finding{item.OperationID, "quarantined", result.Entry.Detail})
+				o.Observer.report(Finding{item.OperationID, "quarantined", result.Entry.Detail})
 			case ledger.Applied:
-				o.Observer.find(Finding{item.OperationID, "admitted", item.Type})
+				o.Observer.report(Finding{item.OperationID, "admitted", item.Type})
 			}
 		}
-		o.Observer.advance(span.progress(chunk.To, done.Total()))
+		o.Observer.advance(tokens.progress(chunk.To, done.Total()))
 		return nil
 	}
-	if err := r.ReadBatches(ctx, chain.After(span.After), span.Through, write); err != nil || o.DryRun {
+	if err := r.ReadBatches(ctx, chain.After(tokens.After), tokens.Through, write); err != nil || o.DryRun {
 		return done, err
 	}
-	if _, err := w.Commit(ctx, commit.Delivery{After: span.After, To: chain.Bookmark{Token: span.Through}, Backfill: authority}); err != nil {
+	// An empty delivery over the whole range records that all of it has been read.
+	whole := commit.Delivery{After: tokens.After, To: chain.Bookmark{Token: tokens.Through}, Backfill: admission}
+	if _, err := w.Commit(ctx, whole); err != nil {
 		return done, err
 	}
 	done.Rebuilt, err = w.RebuildDue(ctx, o.By)

@@ -18,14 +18,14 @@ import (
 // Reset moves a stream's rows to a retired stream, whose name it returns, and
 // leaves the stream ready to start on a new chain.
 func Reset(ctx context.Context, w *commit.Writer, by ledger.Intent) (archive string, err error) {
-	// The rows of these belong to one chain too. The watch list and the audit log outlive a reset.
+	// These tables move with the event ledger. The watch list and the audit log stay with the stream.
 	tables := []string{worklist.Table, feed.ReadersTable}
 	for _, p := range projection.BuiltIns() {
 		for _, table := range p.Tables() {
 			tables = append(tables, table.Name)
 		}
 	}
-	err = whenUnled(ctx, w, func(ctx context.Context, t *commit.Transaction) error {
+	err = whenStopped(ctx, w, func(ctx context.Context, t *commit.Transaction) error {
 		stream := t.Cursor.Stream
 		archive = fmt.Sprintf("%s@%s", stream, time.Now().UTC().Format("20060102T150405.000Z"))
 		t.ResetWatchdog(24 * time.Hour) // renaming takes as long as the stream is large
@@ -42,16 +42,17 @@ func Reset(ctx context.Context, w *commit.Writer, by ledger.Intent) (archive str
 
 // Retire ends a stream for good, and keeps its rows.
 func Retire(ctx context.Context, w *commit.Writer, by ledger.Intent) error {
-	return whenUnled(ctx, w, func(ctx context.Context, t *commit.Transaction) error {
+	return whenStopped(ctx, w, func(ctx context.Context, t *commit.Transaction) error {
 		if err := t.Retire(ctx); err != nil {
 			return err
 		}
-		return audit.Record(ctx, t.DB, t.Cursor.Stream, "stream.retire", by, map[string]string{"cursor": fmt.Sprint(t.Cursor.Token)})
+		detail := map[string]string{"cursor": fmt.Sprint(t.Cursor.Token)}
+		return audit.Record(ctx, t.DB, t.Cursor.Stream, "stream.retire", by, detail)
 	})
 }
 
-// whenUnled runs work on a Horizon stream that nobody leads.
-func whenUnled(ctx context.Context, w *commit.Writer, work func(context.Context, *commit.Transaction) error) error {
+// whenStopped runs work in a transaction on a stream that reads the chain. It fails if some process leads the stream.
+func whenStopped(ctx context.Context, w *commit.Writer, work func(context.Context, *commit.Transaction) error) error {
 	stream := w.Rules.Stream
 	if leader, err := lease.LivingLeader(ctx, w.DB.DB, stream); err != nil {
 		return err

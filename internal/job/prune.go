@@ -20,13 +20,14 @@ type Pruned struct {
 	WaitsFor string
 }
 
-// Prune deletes the ledger rows of events that were applied longer ago than
-// age. It takes them from the start of the feed, so the feed keeps no hole, and
-// events that are not applied are never touched.
+// Prune deletes from the event ledger the events that were applied longer ago than age. It takes them from the start
+// of the feed, so the feed has no hole. Events that are not applied are never touched.
 //
-// Each step first registers the webhooks, since one that has never run has been
-// given nothing, and a retired one is no longer waited for.
-func Prune(ctx context.Context, s *streams.Stream, age time.Duration, by ledger.Intent, dryRun bool) (total Pruned, err error) {
+// Each step first registers the configured webhooks. That makes it wait for one that has never run, and stop waiting
+// for one that is retired.
+func Prune(
+	ctx context.Context, s *streams.Stream, age time.Duration, by ledger.Intent, dryRun bool,
+) (total Pruned, err error) {
 	w := s.Writer()
 	var cutoff time.Time
 	if err := w.DB.QueryRow(ctx, `select now() - $1::interval`, age).Scan(&cutoff); err != nil {
@@ -54,12 +55,14 @@ func Prune(ctx context.Context, s *streams.Stream, age time.Duration, by ledger.
 			if err := t.Prune(ctx, from, through); err != nil {
 				return err
 			}
-			return audit.Record(ctx, t.DB, stream, "prune", by, map[string]int64{"events": through - from, "throughPosition": through})
+			detail := map[string]int64{"events": through - from, "throughPosition": through}
+			return audit.Record(ctx, t.DB, stream, "prune", by, detail)
 		})
 		if err != nil {
 			return total, err
 		}
-		if total.Events += through - from; through-from < pruneStep {
+		total.Events += through - from
+		if through-from < pruneStep {
 			return total, nil
 		}
 	}

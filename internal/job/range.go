@@ -8,7 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/source"
 )
 
-// Range is the tokens above After, up to and with Through.
+// Range is the tokens above After, up to and including Through.
 type Range struct{ After, Through int64 }
 
 // Progress is how far a job has got through a range.
@@ -30,7 +30,7 @@ type Finding struct {
 	Detail      string
 }
 
-// Observer hears of a job's progress and findings. Its fields may be nil.
+// Observer is told of a job's progress and findings. Its fields may be nil.
 type Observer struct {
 	Progress func(Progress)
 	Finding  func(Finding)
@@ -42,35 +42,36 @@ func (o Observer) advance(p Progress) {
 	}
 }
 
-func (o Observer) find(f Finding) {
+func (o Observer) report(f Finding) {
 	if o.Finding != nil {
 		o.Finding(f)
 	}
 }
 
-// overRange turns two positions into a range, and runs a job on it. If Horizon
-// prunes its oldest ledger before a job that starts there has begun, the job
-// starts at the next that is the oldest.
-func overRange(ctx context.Context, r *source.Reader, start, end source.Position, work func(Range) (began bool, err error)) (err error) {
+// overRange turns two positions into a range, and runs work on it. If the range starts at the oldest ledger, and
+// Horizon prunes that before the work has begun, the work starts again at the ledger that is the oldest now.
+func overRange(
+	ctx context.Context, r *source.Reader, start, end source.Position, work func(Range,
+	) (began bool, err error)) (err error) {
 	if end.Precedes(start) {
 		return fault.Usage("%s %s lies before %s %s", fault.End, end, fault.Start, start)
 	}
-	var span Range
-	if span.After, err = r.Start(ctx, start); err != nil {
+	var tokens Range
+	if tokens.After, err = r.Start(ctx, start); err != nil {
 		return err
 	}
-	if span.Through, err = r.End(ctx, end); err != nil {
+	if tokens.Through, err = r.End(ctx, end); err != nil {
 		return err
 	}
 	for {
-		began, err := work(span)
+		began, err := work(tokens)
 		if began || start != source.Oldest || source.ResumeAfter(err) == 0 {
 			return err
 		}
 		oldest, failure := r.Start(ctx, source.Oldest)
-		if failure != nil || oldest <= span.After || oldest > span.Through {
+		if failure != nil || oldest <= tokens.After || oldest > tokens.Through {
 			return err
 		}
-		span.After = oldest
+		tokens.After = oldest
 	}
 }

@@ -16,7 +16,8 @@ const repairStep = 5000
 func Repair(ctx context.Context, w *commit.Writer) error {
 	for more := true; more; {
 		err := w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
-			if more = t.Cursor.RepairDue; !more {
+			more = t.Cursor.RepairDue
+			if !more {
 				return commit.ErrRollBack
 			}
 			return t.Repair(ctx, func(after string) (string, error) {
@@ -34,8 +35,10 @@ func Repair(ctx context.Context, w *commit.Writer) error {
 // tokens and what was sent. It takes about limit rows whose operation ids follow
 // after, and returns the last of those ids, or "" if there were none.
 //
-// What a path payment spent is known only while the ledger has its event.
-func repairTransfers(ctx context.Context, db postgres.DB, stream, after string, limit int) (last string, err error) {
+// What a path payment spent is known only while the event ledger has its event.
+func repairTransfers(
+	ctx context.Context, db postgres.DB, stream, after string, limit int,
+) (last string, err error) {
 	const (
 		findEnd = `
 			select coalesce(max(operation_id), '') from (
@@ -54,7 +57,8 @@ func repairTransfers(ctx context.Context, db postgres.DB, stream, after string, 
 						select case when source_asset_type = 'native' then 'native'
 						            else source_asset_code || ':' || source_asset_issuer end, source_amount
 						from json_to_record(e.payload)
-						     as (source_asset_type text, source_asset_code text, source_asset_issuer text, source_amount text)
+						     as (source_asset_type text, source_asset_code text, source_asset_issuer text,
+						         source_amount text)
 					) spent (asset, amount)
 					where t.type like 'path\_payment%' and e.stream_name = $1 and e.operation_id = t.operation_id
 					  and spent.asset is not null and spent.amount ~ '^[0-9]{1,32}(\.[0-9]{0,7})?$')

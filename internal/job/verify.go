@@ -21,7 +21,7 @@ var everything = Range{-1, math.MaxInt64}
 
 // Verified is the result of a verification.
 type Verified struct {
-	Events     int64 // checked in the ledger
+	Events     int64 // checked in the event ledger
 	Operations int64 // compared with Horizon
 	Findings   int64
 
@@ -32,30 +32,32 @@ type Verified struct {
 
 // Verify checks a stream's fingerprints and built-in projections against its event ledger. With a start or an end, it
 // checks that range, and compares it with the chain both ways. It writes nothing.
-func Verify(ctx context.Context, s *streams.Stream, start, end source.Position, observer Observer) (Verified, error) {
+func Verify(
+	ctx context.Context, s *streams.Stream, start, end source.Position, observer Observer,
+) (Verified, error) {
 	v, err := newVerifier(ctx, s.DB.DB, s.Name, observer)
 	if err != nil {
 		return Verified{}, err
 	}
-	span := everything
+	tokens := everything
 	if !start.IsZero() || !end.IsZero() {
 		r, cursor, err := s.ReaderBehindCursor(ctx)
 		if err != nil {
 			return v.Verified, err
 		}
 		err = overRange(ctx, r, start, end, func(resolved Range) (began bool, err error) {
-			span = resolved
+			tokens = resolved
 			if start.IsZero() || start == source.Oldest {
-				span.After = max(span.After, cursor.Start)
+				tokens.After = max(tokens.After, cursor.Start)
 			}
-			err = v.checkChain(ctx, r, span)
+			err = v.checkChain(ctx, r, tokens)
 			return v.Operations > 0, err
 		})
 		if err != nil {
 			return v.Verified, err
 		}
 	}
-	err = v.checkEvents(ctx, span)
+	err = v.checkEvents(ctx, tokens)
 	return v.Verified, err
 }
 
@@ -92,33 +94,34 @@ func newVerifier(ctx context.Context, db postgres.DB, stream string, observer Ob
 	return &verifier{db: db, rules: rules, cursor: cursor, stored: stored, observer: observer}, err
 }
 
-func (v *verifier) find(operationID, kind, format string, args ...any) {
+func (v *verifier) report(operationID, kind, format string, args ...any) {
 	v.Findings++
-	v.observer.find(Finding{operationID, kind, fmt.Sprintf(format, args...)})
+	v.observer.report(Finding{operationID, kind, fmt.Sprintf(format, args...)})
 }
 
 // checkEvents checks each stored fingerprint in a range, the built-in
-// projections against the ledger, and, for [everything], that the feed is whole.
-func (v *verifier) checkEvents(ctx context.Context, span Range) error {
-	var fed int64
+// projections against the event ledger, and, for [everything], that the feed is whole.
+func (v *verifier) checkEvents(ctx context.Context, tokens Range) error {
+	var inFeed int64
 	expected := v.cursor.FeedPosition - v.cursor.PrunedPosition
-	err := v.rules.Scan(ctx, v.db, store.Page{AfterToken: span.After, Through: span.Through}, func(items []commit.Scanned) error {
-		var sound []*classify.Item
+	page := store.Page{AfterToken: tokens.After, Through: tokens.Through}
+	err := v.rules.Scan(ctx, v.db, page, func(items []commit.Scanned) error {
+		var intact []*classify.Item
 		for _, item := range items {
 			if item.FeedPosition > 0 && item.FeedPosition <= v.cursor.FeedPosition {
-				fed++
+				inFeed++
 			}
 			if sha256.Sum256(item.Payload) != item.Fingerprint {
-				v.find(item.OperationID, "fingerprint", "the stored payload does not match its fingerprint")
+				v.report(item.OperationID, "fingerprint", "the stored payload does not match its fingerprint")
 			} else if item.Status == ledger.Applied {
-				sound = append(sound, item.Item)
+				intact = append(intact, item.Item)
 			}
 		}
 		v.Events += int64(len(items))
-		if span == everything {
-			v.observer.advance(Progress{fed, expected, v.Events})
+		if tokens == everything {
+			v.observer.advance(Progress{inFeed, expected, v.Events})
 		}
-		return v.checkProjections(ctx, sound)
+		return v.checkProjections(ctx, intact)
 	})
 	if err != nil {
 		return err
@@ -127,8 +130,10 @@ func (v *verifier) checkEvents(ctx context.Context, span Range) error {
 	if err != nil {
 		return err
 	}
-	if span == everything && fed != expected && now.PrunedPosition == v.cursor.PrunedPosition {
-		v.find("", "feed", "the ledger holds %d applied events where the feed counts %d; verify a range to name them", fed, expected)
+	if tokens == everything && inFeed != expected && now.PrunedPosition == v.cursor.PrunedPosition {
+		v.report("", "feed",
+			"the event ledger holds %d applied events where the feed counts %d; verify a range to name them",
+			inFeed, expected)
 	}
-	return v.checkStrays(ctx, span)
+	return v.checkUnaccounted(ctx, tokens)
 }

@@ -11,28 +11,29 @@ import (
 	"github.com/tidemark/tidemark/internal/store"
 )
 
-// checkChain compares a range of the ledger with Horizon, both ways.
-func (v *verifier) checkChain(ctx context.Context, r *source.Reader, span Range) error {
+// checkChain compares a range of the event ledger with Horizon: each must have what the other has.
+func (v *verifier) checkChain(ctx context.Context, r *source.Reader, tokens Range) error {
 	r.Rules, r.Account = &v.rules.Rules, v.rules.Account
-	if span.After >= v.cursor.ReadThrough() && span.After > v.cursor.Start {
+	if tokens.After >= v.cursor.ReadThrough() && tokens.After > v.cursor.Start {
 		return fault.Usage("there is nothing to verify: the stream has only read up to ledger %d", v.cursor.Ledger)
 	}
-	if span.After < v.cursor.PrunedToken {
+	if tokens.After < v.cursor.PrunedToken {
 		v.PrunedThrough = v.cursor.PrunedToken
 	}
-	span = Range{max(span.After, v.cursor.PrunedToken), min(span.Through, v.cursor.Token)}
-	reached := span.After
-	err := r.ReadBatches(ctx, chain.After(span.After), span.Through, func(ctx context.Context, chunk source.Chunk) error {
+	tokens = Range{max(tokens.After, v.cursor.PrunedToken), min(tokens.Through, v.cursor.Token)}
+	reached := tokens.After
+	compare := func(ctx context.Context, chunk source.Chunk) error {
 		reached = chunk.To.Token
 		v.Operations += int64(len(chunk.Items) + chunk.PassedOver)
-		v.observer.advance(span.progress(chunk.To, v.Operations))
+		v.observer.advance(tokens.progress(chunk.To, v.Operations))
 		return v.compare(ctx, chunk)
-	})
+	}
+	err := r.ReadBatches(ctx, chain.After(tokens.After), tokens.Through, compare)
 	if err == nil {
-		err = v.compare(ctx, source.Chunk{After: reached, To: chain.Bookmark{Token: span.Through}})
+		err = v.compare(ctx, source.Chunk{After: reached, To: chain.Bookmark{Token: tokens.Through}})
 	}
 	if err == nil && v.PrunedThrough != 0 && v.compared == 0 && v.Findings == 0 {
-		return fault.Halt("nothing could be compared: the ledger is pruned up to operation %d, in ledger %d",
+		return fault.Halt("nothing could be compared: the event ledger is pruned up to operation %d, in ledger %d",
 			v.PrunedThrough, chain.LedgerOf(v.PrunedThrough))
 	}
 	return err
@@ -60,7 +61,7 @@ func (v *verifier) compare(ctx context.Context, chunk source.Chunk) error {
 			item := served[record.OperationID]
 			delete(served, record.OperationID)
 			if item == nil && !unwanted[record.PagingToken] {
-				v.find(record.OperationID, "extra", "it is in the ledger, and Horizon does not serve it")
+				v.report(record.OperationID, "extra", "it is in the event ledger, and Horizon does not serve it")
 			} else if item != nil && item.Fingerprint != record.Fingerprint {
 				v.compareContent(record, item)
 			}
@@ -72,7 +73,8 @@ func (v *verifier) compare(ctx context.Context, chunk source.Chunk) error {
 	}
 	for _, item := range chunk.Items {
 		if served[item.OperationID] == item && !item.UnwantedWhenRead(v.cursor.IssuersAfter) {
-			v.find(item.OperationID, "missing", "Horizon serves it, and the ledger lacks it; admit it with %s", fault.Backfill)
+			v.report(item.OperationID, "missing",
+				"Horizon serves it, and the event ledger lacks it; admit it with %s", fault.Backfill)
 		}
 	}
 	return nil
@@ -85,6 +87,6 @@ func (v *verifier) compareContent(record store.Row, item *classify.Item) {
 		fields = append(fields, d.Path)
 	}
 	if err != nil || fields != nil {
-		v.find(record.OperationID, "differs", "Horizon serves it otherwise: %s", strings.Join(fields, ", "))
+		v.report(record.OperationID, "differs", "Horizon serves it otherwise: %s", strings.Join(fields, ", "))
 	}
 }

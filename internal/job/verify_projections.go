@@ -23,8 +23,10 @@ func (v *verifier) checkProjections(ctx context.Context, applied []*classify.Ite
 				return err
 			}
 			for _, item := range applied {
-				if item.FeedPosition > v.stored.Joined[p.Name] && !table.Matches(&item.Event, stored[item.OperationID]) {
-					v.find(item.OperationID, "projection", "its rows in %s are not what the ledger gives; run %s",
+				wasProjected := item.FeedPosition > v.stored.Joined[p.Name]
+				if wasProjected && !table.Matches(&item.Event, stored[item.OperationID]) {
+					v.report(item.OperationID, "projection",
+						"its rows in %s are not what the event ledger gives; run %s",
 						table.Name, fault.Either("Listener.Rebuild", "`tidemark rebuild "+p.Name+"`"))
 				}
 			}
@@ -54,35 +56,36 @@ func (v *verifier) readRows(
 	return stored, err
 }
 
-// checkStrays finds the rows that no applied event accounts for, and the quarantined events that have no entry.
-func (v *verifier) checkStrays(ctx context.Context, span Range) error {
-	stream, whole := v.cursor.Stream, span == everything
+// checkUnaccounted finds the rows that no applied event accounts for, and the quarantined events that have no entry.
+func (v *verifier) checkUnaccounted(ctx context.Context, tokens Range) error {
+	stream, whole := v.cursor.Stream, tokens == everything
 	if !whole {
-		span.Through = min(span.Through, v.cursor.Token)
+		tokens.Through = min(tokens.Through, v.cursor.Token)
 	}
 	for _, p := range projection.BuiltIns() {
 		for _, table := range p.Tables() {
 			var err error
 			if table.Fields != "" {
-				rows := store.RowsWithoutEvent(ctx, v.db, stream, table.Name, span.After, span.Through)
-				err = v.findAll(rows, "projection", "it has rows in "+table.Name+", and is not applied in the ledger")
+				rows := store.RowsWithoutEvent(ctx, v.db, stream, table.Name, tokens.After, tokens.Through)
+				detail := "it has rows in " + table.Name + ", and is not applied in the event ledger"
+				err = v.reportAll(rows, "projection", detail)
 			} else if table.Mismatches != "" && whole {
-				err = v.findAll(v.db.Query(ctx, table.Mismatches, stream), "projection", table.Mismatch)
+				err = v.reportAll(v.db.Query(ctx, table.Mismatches, stream), "projection", table.Mismatch)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	rows := store.QuarantinedWithoutEntry(ctx, v.db, stream, span.After, span.Through)
-	return v.findAll(rows, "quarantine", "it is quarantined, and has no unresolved entry")
+	rows := store.QuarantinedWithoutEntry(ctx, v.db, stream, tokens.After, tokens.Through)
+	return v.reportAll(rows, "quarantine", "it is quarantined, and has no unresolved entry")
 }
 
-// findAll reports the same finding for each id in some rows.
-func (v *verifier) findAll(ids pgx.Rows, kind, detail string) error {
+// reportAll reports the same finding for each id in some rows.
+func (v *verifier) reportAll(ids pgx.Rows, kind, detail string) error {
 	var id string
 	_, err := pgx.ForEachRow(ids, []any{&id}, func() error {
-		v.find(id, kind, "%s", detail)
+		v.report(id, kind, "%s", detail)
 		return nil
 	})
 	return err

@@ -28,7 +28,7 @@ type Found struct {
 
 var (
 	transactionHash = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
-	// addressShape is an address with a character lost or added, or any one replaced.
+	// addressShape matches a mistyped address: one with a character lost, added or replaced.
 	addressShape = regexp.MustCompile(`^(?i:[GC][A-Z0-9]{53,57}|M[A-Z0-9]{66,70}|[A-Z0-9]{56}|[A-Z0-9]{69})$`)
 )
 
@@ -36,8 +36,10 @@ var (
 // A mistyped address is a usage error, unless it is some event's id.
 func Find(ctx context.Context, set *streams.Set, query string) (Found, error) {
 	found := Found{Kind: "operation", Complete: true}
-	if query = strings.TrimSpace(query); query == "" || len(query) > 1000 || redact.HasSeed(query) || canonical.Escape([]byte(query)) != query {
-		return found, fault.Usage("search for an operation id, a transaction hash or an address, and never for a secret seed")
+	query = strings.TrimSpace(query)
+	if query == "" || len(query) > 1000 || redact.HasSeed(query) || canonical.Escape([]byte(query)) != query {
+		return found, fault.Usage(
+			"search for an operation id, a transaction hash or an address, and never for a secret seed")
 	}
 	s := &search{set: set, found: &found, answers: map[source.Source]located{}, scanLeft: scanTime}
 	address, notAnAddress := watch.ParseAddress(query)
@@ -56,7 +58,7 @@ func Find(ctx context.Context, set *streams.Set, query string) (Found, error) {
 	for i, cursor := range cursors {
 		var ids []string
 		if found.Kind != "operation" {
-			if ids, err = s.in(ctx, cursor, len(cursors)-i); err != nil {
+			if ids, err = s.inStream(ctx, cursor, len(cursors)-i); err != nil {
 				return found, err
 			}
 		}
@@ -74,7 +76,9 @@ func Find(ctx context.Context, set *streams.Set, query string) (Found, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(found.Operations, func(a, b OperationStatus) int { return strings.Compare(a.Stream, b.Stream) })
+	slices.SortStableFunc(found.Operations, func(a, b OperationStatus) int {
+		return strings.Compare(a.Stream, b.Stream)
+	})
 	if len(found.Operations) == 0 && notAnAddress != nil && addressShape.MatchString(query) {
 		return found, fault.Usage("%w", notAnAddress)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/tidemark/tidemark/projection"
 )
 
-// The ledger has no index on hashes or accounts, which would slow every commit.
+// The event ledger has no index on hashes or accounts, which would slow every commit.
 // Horizon has, so a search asks it for ids. For what Horizon has pruned or does
 // not index, it scans the stream's own tables for a limited time.
 const (
@@ -43,9 +43,9 @@ type located struct {
 	err    error
 }
 
-// in returns the ids of a stream's newest operations that name the text, and notes
-// what it could not search. The time that is left is shared by so many streams.
-func (s *search) in(ctx context.Context, cursor store.Cursor, streamsLeft int) ([]string, error) {
+// inStream returns the ids of a stream's newest operations that name the text, and notes what it could not search. It
+// takes an equal share of the scan time that is left for streamsLeft streams.
+func (s *search) inStream(ctx context.Context, cursor store.Cursor, streamsLeft int) ([]string, error) {
 	ids, unanswered := s.askHorizon(ctx, cursor.Stream)
 	if s.found.Kind == "account" || len(ids) == 0 { // Horizon's index of accounts lacks contracts' arguments
 		began := time.Now()
@@ -55,7 +55,8 @@ func (s *search) in(ctx context.Context, cursor store.Cursor, streamsLeft int) (
 		}
 		ids, s.scanLeft = append(ids, stored...), s.scanLeft-time.Since(began)
 	}
-	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) }) // newest first
+	newestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) }
+	slices.SortFunc(ids, newestFirst)
 	ids = slices.Compact(ids)
 	switch {
 	case len(ids) >= mostFound:
@@ -82,8 +83,9 @@ func (s *search) askHorizon(ctx context.Context, name string) (ids []string, una
 	answers := make([]located, len(stream.Sources))
 	var asking sync.WaitGroup
 	for i, host := range stream.Sources {
-		var asked bool
-		if answers[i], asked = s.answers[host]; !asked {
+		if earlier, asked := s.answers[host]; asked {
+			answers[i] = earlier
+		} else {
 			asking.Go(func() { answers[i].tokens, answers[i].err = host.Locate(ctx, s.text, mostFound) })
 		}
 	}
@@ -99,7 +101,7 @@ func (s *search) askHorizon(ctx context.Context, name string) (ids []string, una
 }
 
 // scan reads the built-in projections, whose rows are small and outlive pruning,
-// for up to half of the time, and the ledger for the rest.
+// for up to half of the time, and the event ledger for the rest.
 func (s *search) scan(ctx context.Context, cursor store.Cursor, limit time.Duration) ([]string, error) {
 	scanning, stop := context.WithTimeout(ctx, limit)
 	defer stop()
@@ -142,11 +144,13 @@ func (s *search) scanProjections(ctx context.Context, stream string) ([]string, 
 			if s.found.Kind == "transaction" && table.ByHash != "" {
 				parts = append(parts, `select`+rows+table.ByHash)
 			} else if s.found.Kind == "account" && table.ByAddress != "" {
-				parts = append(parts, fmt.Sprintf(`(select distinct%s(%s) order by 1 desc limit %d)`, rows, table.ByAddress, mostFound))
+				const newest = `(select distinct%s(%s) order by 1 desc limit %d)`
+				parts = append(parts, fmt.Sprintf(newest, rows, table.ByAddress, mostFound))
 			}
 		}
 	}
-	return pgx.CollectRows(s.set.DB.Query(ctx, strings.Join(parts, " union all "), stream, s.text), pgx.RowTo[string])
+	query := strings.Join(parts, " union all ")
+	return pgx.CollectRows(s.set.DB.Query(ctx, query, stream, s.text), pgx.RowTo[string])
 }
 
 // addSameTransaction adds a transaction's other operations, which the event ledger's index finds by their tokens.

@@ -53,14 +53,16 @@ func Entry(ctx context.Context, set *streams.Set, id int64) (OperationStatus, er
 	return status, err
 }
 
-// statusOf leaves the status empty if the stream has nothing to say of the id.
+// statusOf returns what became of an operation in one stream. Its Status is empty if the stream knows nothing of the
+// id.
 func statusOf(ctx context.Context, set *streams.Set, stream, id string) (OperationStatus, error) {
 	db, status := set.DB.DB, OperationStatus{Stream: stream, OperationID: id}
 	cursor, err := store.ReadCursor(ctx, db, stream)
 	if err != nil {
 		return status, err
 	}
-	if status.Rejections, err = Rejections(ctx, db, ledger.RejectionQuery{Stream: stream, OperationID: id, Limit: 10}); err != nil {
+	status.Rejections, err = Rejections(ctx, db, ledger.RejectionQuery{Stream: stream, OperationID: id, Limit: 10})
+	if err != nil {
 		return status, err
 	}
 	records, err := store.Find(ctx, db, stream, id)
@@ -92,12 +94,13 @@ func statusOf(ctx context.Context, set *streams.Set, stream, id string) (Operati
 	return status, nil
 }
 
-// recallPruned fills in what is left of an event whose row in the ledger was pruned, if anything is.
+// recallPruned fills in what is left of an event whose row in the event ledger was pruned, if anything is.
 func (o *OperationStatus) recallPruned(ctx context.Context, db postgres.DB) error {
 	const (
 		transfers = `
-			select leg, kind, coalesce(from_account, ''), coalesce(to_account, ''), coalesce(to_muxed_id::text, ''),
-			       asset, amount::text, coalesce(sent_asset, ''), coalesce(sent_amount::text, ''), type, coalesce(memo, '')
+			select leg, kind, coalesce(from_account, ''), coalesce(to_account, ''),
+			       coalesce(to_muxed_id::text, ''), asset, amount::text, coalesce(sent_asset, ''),
+			       coalesce(sent_amount::text, ''), type, coalesce(memo, '')
 			from tidemark.transfers where stream_name = $1 and operation_id = $2 order by leg`
 		hasCall = `select exists (select from tidemark.contract_calls where stream_name = $1 and operation_id = $2)`
 	)
@@ -116,11 +119,12 @@ func (o *OperationStatus) recallPruned(ctx context.Context, db postgres.DB) erro
 		applied, err = store.WasPruned(ctx, db, o.Stream, o.OperationID)
 	}
 	if applied {
-		o.Status, o.Note = ledger.Applied, "Its payload has since been pruned from the ledger."
+		o.Status, o.Note = ledger.Applied, "Its payload has since been pruned from the event ledger."
 	}
 	return err
 }
 
+// explainAbsence says why an operation is not in the event ledger, as far as its rejections and the cursor can tell.
 func (o *OperationStatus) explainAbsence(cursor store.Cursor) {
 	token, err := strconv.ParseInt(o.OperationID, 10, 64)
 	switch {
@@ -132,8 +136,10 @@ func (o *OperationStatus) explainAbsence(cursor store.Cursor) {
 	case token <= cursor.Start:
 		o.Status, o.Note = ledger.PassedOver, "It lies before the stream's start."
 	case token <= cursor.PrunedToken:
-		o.Status, o.Note = ledger.PassedOver, "This part of the ledger was pruned, so it may have been applied."
+		o.Status = ledger.PassedOver
+		o.Note = "This part of the event ledger was pruned, so it may have been applied."
 	default:
-		o.Status, o.Note = ledger.PassedOver, "The cursor has passed it: it was filtered out, lies in a gap, failed or does not exist."
+		o.Status = ledger.PassedOver
+		o.Note = "The cursor has passed it: it was filtered out, lies in a gap, failed or does not exist."
 	}
 }

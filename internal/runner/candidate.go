@@ -14,43 +14,44 @@ import (
 // candidate is a stream that this process runs whenever it leads it. Only the
 // supervisor's goroutine uses the fields that are not atomic.
 type candidate struct {
-	*session
-	definition string
+	*streamRun
+	definition string             // the digest of its definition
 	stop       context.CancelFunc // nil unless it is running
 	active     atomic.Bool        // whether it is running
-	halt       error
-	restUntil  time.Time // a halted stream is tried again, in case an operator has acted
+	halt       error              // why it last halted, until it stands by again
+	retryAt    time.Time          // when a halted stream is tried again, in case an operator has acted
 
-	fitness
+	eligibility
 }
 
-// fitness is how this process would fare with a stream, as of the last assessment.
-type fitness struct {
-	assessed    bool
+// eligibility is whether this process could lead a stream, as of the last check.
+type eligibility struct {
+	checked     bool   // false until a check is made, and again once it is out of date
 	refusal     error  // why it could not take the stream over
 	tip         uint32 // the newest ledger that its endpoints have
 	unreachable error  // why none of them answered
 }
 
-// isSuperseded reports whether a newer configuration has taken a stream from this
-// process. That ends no run: a supervisor would start the process again, and a
-// new process may store its old definition.
+// isSuperseded reports whether a newer configuration has taken a stream from this process. That does not end the run:
+// a service manager would start the process again, and the new process might store its old definition.
 func isSuperseded(err error) bool { return errors.Is(err, commit.ErrSuperseded) }
 
-func (c *candidate) resting() bool { return time.Now().Before(c.restUntil) }
+func (c *candidate) awaitingRetry() bool { return time.Now().Before(c.retryAt) }
 
-func (c *candidate) mayLead() bool { return !c.resting() && !isSuperseded(c.refusal) }
+// mayLead reports whether this process bids for the stream's lease at all.
+func (c *candidate) mayLead() bool { return !c.awaitingRetry() && !isSuperseded(c.refusal) }
 
-// bid offers to lead the stream. A process that would refuse it offers no tip, so
-// it gets the stream only if no other can have it, and then ends with the reason.
-func (c *candidate) bid() lease.Bid {
+// leaseBid offers to lead the stream. The elector prefers a bid with a newer tip. A process that would refuse the
+// stream offers no tip, so it gets the stream only if no other can have it, and then ends with the reason. A leader
+// says that it has stalled only after a fresh check, and then offers the tip which that check found.
+func (c *candidate) leaseBid() lease.Bid {
 	bid := lease.Bid{Definition: c.definition, Pushed: c.Name == streams.Pushed}
 	if c.refusal == nil && !bid.Pushed {
 		bid.Tip = c.tip
 	}
 	if c.stop != nil {
 		report := c.monitor.report()
-		bid.Report, bid.Stalled = report.encode(), report.State == Stalled && c.assessed
+		bid.Report, bid.Stalled = report.encode(), report.State == Stalled && c.checked
 		if !bid.Stalled {
 			bid.Tip = report.Tip
 		}
@@ -58,10 +59,10 @@ func (c *candidate) bid() lease.Bid {
 	return bid
 }
 
-// noteProgress forgets the last assessment of a stream that is running well, so that
+// noteProgress forgets the last check of a stream that is running well, so that
 // a later stall is judged by a fresh one.
 //
-// The pushed stream runs without committing, so only an assessment can show that
+// The pushed stream runs without committing, so only a check can show that
 // it would refuse every push.
 func (c *candidate) noteProgress() {
 	if c.Name == streams.Pushed && c.refusal != nil {
@@ -70,24 +71,24 @@ func (c *candidate) noteProgress() {
 		c.monitor.CaughtUp()
 	}
 	if c.monitor.report().State != Stalled {
-		c.assessed = false
-	} else if !c.assessed {
-		c.runner.askToReassess()
+		c.checked = false
+	} else if !c.checked {
+		c.runner.requestCheck()
 	}
 }
 
 // standBy shows the state of a stream that is not running. A standby is ready
 // only if it could take over.
 func (c *candidate) standBy() {
-	if c.resting() {
+	if c.awaitingRetry() {
 		return
 	}
 	c.halt = nil
 	switch {
 	case c.refusal != nil:
 		c.monitor.halt(c.refusal)
-	case !c.assessed:
-		c.runner.askToReassess()
+	case !c.checked:
+		c.runner.requestCheck()
 	case c.unreachable != nil:
 		c.monitor.locked(func() {
 			c.monitor.enter(Stalled, "this standby cannot reach Horizon: "+streams.Describe(c.unreachable))

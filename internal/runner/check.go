@@ -45,7 +45,8 @@ func (r *Runner) Check(ctx context.Context) (checks []Check) {
 	if err == nil {
 		detail := "the SQL is sound"
 		if version > 0 && version < migrations.Latest() {
-			detail += fmt.Sprintf("; the next run migrates the schema from version %d to %d", version, migrations.Latest())
+			detail += fmt.Sprintf("; the next run migrates the schema from version %d to %d",
+				version, migrations.Latest())
 		}
 		note("schema and projections", detail, r.checkProjections(ctx, r.streams, version))
 	}
@@ -65,7 +66,9 @@ func (r *Runner) Check(ctx context.Context) (checks []Check) {
 	return checks
 }
 
-func (s *stream) checkEndpoints(ctx context.Context, cursor store.Cursor, note func(subject, detail string, err error)) {
+func (s *stream) checkEndpoints(
+	ctx context.Context, cursor store.Cursor, note func(subject, detail string, err error),
+) {
 	r, err := s.Reader(cursor)
 	if err != nil {
 		note("stream "+s.Name+", endpoints", "", err)
@@ -110,7 +113,9 @@ func (r *Runner) checkProjections(ctx context.Context, toRun []*stream, version 
 
 // checkStart returns the error, if any, with which the stream would refuse to
 // start if this process led it.
-func (s *stream) checkStart(ctx context.Context, all map[string]commit.Stored, isLed func(stream string) (bool, error)) error {
+func (s *stream) checkStart(
+	ctx context.Context, all map[string]commit.Stored, isLed func(stream string) (bool, error),
+) error {
 	stored, isStored := all[s.Name]
 	if isStored {
 		if err := s.checkTakeover(ctx, stored); err != nil {
@@ -133,15 +138,17 @@ func (s *stream) checkTakeover(ctx context.Context, stored commit.Stored) error 
 // refuseRename keeps a new stream from starting if it may be a stored one under
 // another name. After the old one has stopped, it would skip the downtime.
 // Beside it, as in a rolling change, it would apply the same operations again.
-func (s *stream) refuseRename(ctx context.Context, all map[string]commit.Stored, network string, isLed func(string) (bool, error)) error {
+func (s *stream) refuseRename(
+	ctx context.Context, all map[string]commit.Stored, network string, isLed func(string) (bool, error),
+) error {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		other := all[name]
 		if _, err := s.Configured(name); err == nil || !other.ReadsChain() || other.Retired {
 			continue
 		}
-		twin, err := s.isTwin(ctx, other, network)
+		duplicate, err := s.duplicates(ctx, other, network)
 		led := false
-		if err == nil && !twin {
+		if err == nil && !duplicate {
 			led, err = isLed(name)
 		}
 		if err != nil {
@@ -158,8 +165,9 @@ func (s *stream) refuseRename(ctx context.Context, all map[string]commit.Stored,
 	return nil
 }
 
-// isTwin reports whether the stream would do just what a stored one does.
-func (s *stream) isTwin(ctx context.Context, other commit.Stored, network string) (bool, error) {
+// duplicates reports whether the stream would do just what a stored one does: it has the same definition and network,
+// and no watch list of its own.
+func (s *stream) duplicates(ctx context.Context, other commit.Stored, network string) (bool, error) {
 	if other.Definition == nil || other.Definition.Digest() != s.Rules.Definition().Digest() ||
 		network != "" && network != other.Network {
 		return false, nil

@@ -25,7 +25,7 @@ type delay struct {
 
 type sample struct{ at, reached time.Time }
 
-// note takes the position of a commit.
+// note records the bookmark of a commit.
 func (d *delay) note(to chain.Bookmark) {
 	reached, now := to.LedgerClosedAt, time.Now()
 	if to.Anchor.ClosedAt.After(reached) {
@@ -34,7 +34,7 @@ func (d *delay) note(to chain.Bookmark) {
 	if reached.IsZero() {
 		return
 	}
-	if reached.Before(d.reached) { // a replay has begun
+	if reached.Before(d.reached) { // a re-read has begun
 		d.samples = nil
 	}
 	d.reached = reached

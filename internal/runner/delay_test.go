@@ -21,7 +21,9 @@ func TestAStreamThatStaysFarBehindTheClockIsUnready(t *testing.T) {
 		behind time.Duration
 		phases []phase
 	}{
-		"losing":         {3 * time.Hour, []phase{{10 * second, 110 * second, true}, {10 * second, 30 * second, false}}},
+		"losing": {3 * time.Hour, []phase{
+			{10 * second, 110 * second, true}, {10 * second, 30 * second, false},
+		}},
 		"level":          {6 * minute, []phase{{5 * second, 3 * minute, false}}},
 		"level and near": {4 * minute, []phase{{5 * second, 10 * minute, true}}},
 		"gaining":        {24 * time.Hour, []phase{{4 * second, 10 * minute, true}}},
@@ -30,7 +32,7 @@ func TestAStreamThatStaysFarBehindTheClockIsUnready(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				m := &monitor{stallAfter: 30 * second, follows: true}
+				m := &monitor{stallAfter: 30 * second, readsChain: true}
 				m.begin()
 				m.takeOver()
 				at := chain.Bookmark{Ledger: 1, LedgerClosedAt: time.Now().Add(-c.behind)}

@@ -2,50 +2,46 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/commit"
 	"github.com/tidemark/tidemark/internal/fault"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/internal/source"
 	"github.com/tidemark/tidemark/internal/store/lease"
 	"github.com/tidemark/tidemark/internal/streams"
 )
 
-// assessment is what one look at the database and at Horizon has found.
-type assessment struct {
-	of    map[*candidate]fitness
+// checkResult is what one check of the database and the sources has found.
+type checkResult struct {
+	of    map[*candidate]eligibility
 	fatal error // the database is newer than this build
 }
 
-func (a assessment) apply() error {
+func (a checkResult) apply() error {
 	for c, found := range a.of {
-		c.fitness = found
+		c.eligibility = found
 	}
 	return a.fatal
 }
 
-func (r *Runner) askToReassess() {
+func (r *Runner) requestCheck() {
 	select {
-	case r.reassess <- struct{}{}:
+	case r.checkRequests <- struct{}{}:
 	default:
 	}
 }
 
-// assessAll finds out, now and then and when it is asked to, whether this
-// process could take over the streams that it does not run or is stalled on.
-func (v *supervisor) assessAll(ctx context.Context, results chan<- assessment) {
+// watchEligibility checks, periodically and on request, whether this process could lead the streams that it is not
+// running, or on which it has stalled.
+func (sup *supervisor) watchEligibility(ctx context.Context, results chan<- checkResult) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-v.reassess:
-		case <-time.After(v.StallAfter / 3):
+		case <-sup.checkRequests:
+		case <-time.After(sup.StallAfter / 3):
 		}
-		a, err := v.assess(ctx)
+		a, err := sup.checkEligibility(ctx)
 		if fault.IsHalt(err) {
 			a.fatal = err
 		}
@@ -59,25 +55,25 @@ func (v *supervisor) assessAll(ctx context.Context, results chan<- assessment) {
 	}
 }
 
-func (v *supervisor) assess(ctx context.Context) (assessment, error) {
-	a := assessment{of: map[*candidate]fitness{}}
+func (sup *supervisor) checkEligibility(ctx context.Context) (checkResult, error) {
+	a := checkResult{of: map[*candidate]eligibility{}}
 	query, cancel := context.WithTimeout(ctx, lease.Term)
 	defer cancel()
-	if _, err := v.schemaVersion(query); err != nil {
+	if _, err := sup.schemaVersion(query); err != nil {
 		return a, err
 	}
-	all, err := commit.ReadStored(query, v.DB.DB)
+	all, err := commit.ReadStored(query, sup.DB.DB)
 	if err != nil {
 		return a, err
 	}
 
 	probes := prober{}
 	answers := map[*candidate][]*probe{}
-	for _, c := range v.candidates {
+	for _, c := range sup.candidates {
 		if c.Name != streams.Pushed && c.active.Load() && c.monitor.report().State != Stalled {
 			continue
 		}
-		found := fitness{assessed: true, refusal: c.checkStanding(query, all[c.Name])}
+		found := eligibility{checked: true, refusal: c.checkCanLead(query, all[c.Name])}
 		if found.refusal != nil && !retry.IsPermanent(found.refusal) {
 			return a, found.refusal
 		}
@@ -93,75 +89,12 @@ func (v *supervisor) assess(ctx context.Context) (assessment, error) {
 	return a, nil
 }
 
-// checkStanding returns why this process could not lead the stream, if it could not.
-// A stream that is not in the database has the zero Stored.
-func (s *stream) checkStanding(ctx context.Context, stored commit.Stored) error {
+// checkCanLead returns why this process could not lead the stream, or nil if it could. For a stream that is not in
+// the database, stored is the zero value.
+func (s *stream) checkCanLead(ctx context.Context, stored commit.Stored) error {
 	superseded, err := s.Process.Superseded(ctx, s.DB.DB, s.Rules, stored)
 	if err != nil || superseded || stored.Stream == "" { // if superseded, it would lead under the stored definition
 		return err
 	}
 	return s.checkTakeover(ctx, stored)
-}
-
-// prober asks each endpoint for its newest ledger once, however many streams list it.
-type prober map[probeKey]*probe
-
-type probeKey struct {
-	host    source.Source
-	network string
-}
-
-type probe struct {
-	probeKey
-	tip uint32
-	err error
-}
-
-// of returns the probes of a stream's endpoints, which have no result yet.
-func (p prober) of(s *stream, boundNetwork string) (probes []*probe) {
-	network := s.Network
-	if network == "" {
-		network = boundNetwork
-	}
-	for _, host := range s.Sources {
-		key := probeKey{host, network}
-		if p[key] == nil {
-			p[key] = &probe{probeKey: key}
-		}
-		probes = append(probes, p[key])
-	}
-	return probes
-}
-
-func (p prober) run(ctx context.Context) {
-	const tries = 4
-	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Second, errors.New("no answer in time"))
-	defer cancel()
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	for _, one := range p {
-		asking.Go(func() {
-			delays := retry.NewBackoff(50*time.Millisecond, time.Second)
-			for try := 1; ; try++ {
-				var root source.Root
-				if root, one.err = one.host.Root(ctx, one.network); one.err == nil {
-					one.tip = root.Latest
-				}
-				if one.err == nil || try == tries || delays.Wait(ctx) != nil {
-					return
-				}
-			}
-		})
-	}
-}
-
-// newestOf returns the newest ledger that some probes found, or else why the first failed.
-func newestOf(probes []*probe) (tip uint32, err error) {
-	for _, p := range probes {
-		tip = max(tip, p.tip)
-	}
-	if tip == 0 && len(probes) > 0 {
-		err = fmt.Errorf("%s: %w", probes[0].host.Name(), probes[0].err)
-	}
-	return tip, err
 }

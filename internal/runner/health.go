@@ -27,8 +27,8 @@ func (r *Runner) Alive() bool {
 // Running reports whether a run without an end is under way.
 func (r *Runner) Running() bool { return r.heartbeat.Load() != 0 }
 
-// Ready returns nil if the database answers and leases can be renewed. It also returns the reports of the running
-// streams that are not healthy, in the configuration's order, unless the database is away.
+// Ready returns an error unless the database answers and leases can be renewed. If the database answers, it also
+// returns the running streams that are not healthy, in the configuration's order.
 func (r *Runner) Ready(ctx context.Context) (unready []Unready, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

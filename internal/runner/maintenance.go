@@ -14,12 +14,12 @@ import (
 
 // runMaintenance does what a stream's leader does beside reading, until ctx ends.
 func (s *stream) runMaintenance(ctx context.Context) {
-	var chores sync.WaitGroup
-	defer chores.Wait()
-	every := func(interval time.Duration, name string, chore func() error) {
-		chores.Go(func() {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	every := func(interval time.Duration, name string, task func() error) {
+		tasks.Go(func() {
 			retry.Every(ctx, interval, func() {
-				if err := chore(); err != nil && ctx.Err() == nil {
+				if err := task(); err != nil && ctx.Err() == nil {
 					s.Log.Warn().Err(err).Str("chore", name).Msg("a chore failed and will be retried")
 				}
 			})
@@ -32,23 +32,31 @@ func (s *stream) runMaintenance(ctx context.Context) {
 		releaseInterval = time.Minute
 	}
 	every(releaseInterval, "release held events", func() error { return s.releaseHeld(ctx, &resolved) })
-	every(min(10*time.Minute, max(s.Rules.Limits.Retention, time.Second)), "clear the quarantine", func() error { return s.clear(ctx) })
+	every(sweepInterval(s.Rules.Limits.Retention), "clear the quarantine", func() error {
+		return s.clearQuarantine(ctx)
+	})
 	if s.Retention > 0 {
-		every(min(10*time.Minute, max(s.Retention, time.Second)), "prune", func() error {
-			_, err := job.Prune(ctx, s.Stream, s.Retention, ledger.Intent{Actor: s.Actor, Reason: "the retention policy"}, false)
+		every(sweepInterval(s.Retention), "prune", func() error {
+			by := ledger.Intent{Actor: s.Actor, Reason: "the retention policy"}
+			_, err := job.Prune(ctx, s.Stream, s.Retention, by, false)
 			return err
 		})
 	}
 	every(time.Minute, "register webhooks", func() error { return s.registerWebhooks(ctx) })
 	for _, hook := range s.Webhooks {
 		if !hook.Retired {
-			chores.Go(func() {
+			tasks.Go(func() {
 				hook.Deliver(ctx, s.DB.DB, s.Name, func(err error) {
 					s.Log.Warn().Err(err).Str("webhook", hook.Name).Msg("a delivery failed and will be retried")
 				})
 			})
 		}
 	}
+}
+
+// sweepInterval is how often to look for rows that have outlived a retention.
+func sweepInterval(retention time.Duration) time.Duration {
+	return min(max(retention, time.Second), 10*time.Minute)
 }
 
 // releaseHeld finishes what a replay or a discard began, if that process died
@@ -58,18 +66,21 @@ func (s *stream) releaseHeld(ctx context.Context, lastResolved *int64) error {
 	if err != nil || held == 0 || resolved == *lastResolved {
 		return err
 	}
-	if _, err = s.Writer().Release(ctx, ledger.Intent{Actor: s.Actor, Reason: "nothing holds them any more"}); err == nil {
+	_, err = s.Writer().Release(ctx, ledger.Intent{Actor: s.Actor, Reason: "nothing holds them any more"})
+	if err == nil {
 		*lastResolved = resolved
 	}
 	return err
 }
 
-func (s *stream) clear(ctx context.Context) error {
+// clearQuarantine applies the quarantine's retention, in steps that each hold the stream's lock briefly.
+func (s *stream) clearQuarantine(ctx context.Context) error {
 	const step = 5000
 	w := s.Writer()
 	for cleared := int64(step); cleared == step; {
 		err := w.DoWithAnyDefinition(ctx, func(ctx context.Context, t *commit.Transaction) (err error) {
-			if cleared, err = worklist.Clear(ctx, t.LockedStream, s.Rules.Limits.Retention, step); err == nil && cleared == 0 {
+			cleared, err = worklist.Clear(ctx, t.LockedStream, s.Rules.Limits.Retention, step)
+			if err == nil && cleared == 0 {
 				return commit.ErrRollBack
 			}
 			return err

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// failureRun is how many events in a row may fail in a projection before the
+	// maxFailuresInARow is how many events in a row may fail in a projection before the
 	// projection, and not the events, looks broken.
-	failureRun = 50
+	maxFailuresInARow = 50
 	// ledgerInterval is about how often the chain moves on.
 	ledgerInterval = 5500 * time.Millisecond
 )
@@ -30,17 +30,17 @@ const (
 type monitor struct {
 	log        zerolog.Logger
 	stallAfter time.Duration
-	follows    bool // the chain; pushed events need not come
+	readsChain bool // false for the pushed stream, which may be idle for any time
 
 	mu         sync.Mutex
-	now        Report
+	current    Report
 	host       source.Source
-	lastLedger uint32
+	lastLedger uint32 // where the read ends
 	fault      string // the last, since the last progress
-	stuck      bool
-	failures   int
+	stuck      bool   // no source works, or a commit keeps failing
+	failures   int    // events in a row that failed in a projection
 	progressAt time.Time
-	troubleAt  time.Time
+	troubleAt  time.Time // of the last fault or failed event
 	loggedAt   time.Time
 	pace       pace
 	delay      delay
@@ -62,16 +62,16 @@ func (m *monitor) locked(change func()) {
 	change()
 }
 
-func (m *monitor) begin() { m.locked(func() { m.now = Report{State: Starting} }) }
+func (m *monitor) begin() { m.locked(func() { m.current = Report{State: Starting} }) }
 
 func (m *monitor) end() (tally ledger.Tally) {
-	m.locked(func() { tally, m.now.State = m.now.Outcomes, "" })
+	m.locked(func() { tally, m.current.State = m.current.Outcomes, "" })
 	return tally
 }
 
-// enter changes the state and logs it.
+// enter changes the state and logs it. The caller holds the lock.
 func (m *monitor) enter(state State, problem string) {
-	if m.now.State != state || m.now.Problem != problem {
+	if m.current.State != state || m.current.Problem != problem {
 		event := m.log.Info()
 		if state == Halted {
 			event = m.log.Error().Str("problem", problem)
@@ -80,14 +80,16 @@ func (m *monitor) enter(state State, problem string) {
 		}
 		event.Msg(string(state))
 	}
-	m.now.State, m.now.Problem = state, problem
+	m.current.State, m.current.Problem = state, problem
 }
 
+// takeOver notes that this process has begun to run the stream. A halt stays on show until there is progress.
 func (m *monitor) takeOver() {
 	m.locked(func() {
 		m.delay = delay{}
-		if m.progressAt, m.fault, m.stuck = time.Now(), "", false; m.now.State != Halted {
-			m.now.State = Starting
+		m.progressAt, m.fault, m.stuck = time.Now(), "", false
+		if m.current.State != Halted {
+			m.current.State = Starting
 		}
 	})
 }
@@ -99,10 +101,11 @@ func (m *monitor) halted() bool        { return m.report().State == Halted }
 
 func (m *monitor) readFrom(at chain.Bookmark, until int64) {
 	m.locked(func() {
-		m.now.From, m.now.Reached, m.lastLedger = at.Ledger, at.Ledger, chain.LedgerOf(until-1)
+		m.current.From, m.current.Reached, m.lastLedger = at.Ledger, at.Ledger, chain.LedgerOf(until-1)
 		m.pace = pace{since: time.Now()}
-		if m.now.State == Waiting {
-			m.now.State, m.now.Problem, m.progressAt, m.stuck = Starting, "", time.Now(), false
+		if m.current.State == Waiting {
+			m.current.State, m.current.Problem = Starting, ""
+			m.progressAt, m.stuck = time.Now(), false
 		}
 	})
 }
@@ -113,14 +116,14 @@ func (m *monitor) Tip(host source.Source, sequence uint32) {
 		if m.host != nil && m.host != host {
 			m.log.Info().Str("endpoint", host.Name()).Msg("reading from another endpoint")
 		}
-		m.host, m.now.Endpoint, m.now.Tip = host, host.Name(), sequence
+		m.host, m.current.Endpoint, m.current.Tip = host, host.Name(), sequence
 	})
 }
 
 // CaughtUp implements [source.Observer].
 func (m *monitor) CaughtUp() {
 	m.locked(func() {
-		if m.now.Reached >= m.now.Tip {
+		if m.current.Reached >= m.current.Tip {
 			m.stuck = m.stuck && time.Since(m.progressAt) > m.stallAfter
 			m.enter(Live, "")
 		}
@@ -137,9 +140,9 @@ func (m *monitor) Fault(err error, stuck bool) {
 
 func (m *monitor) commitFault(err error) { m.Fault(fmt.Errorf("commit: %w", err), true) }
 
-// count notes a commit's outcomes.
+// count notes a commit's outcomes, and that the stream has made progress. The caller holds the lock.
 func (m *monitor) count(results []commit.Result) {
-	commit.Count(&m.now.Outcomes, results)
+	commit.Count(&m.current.Outcomes, results)
 	for _, result := range results {
 		if entry := result.Entry; entry != nil && entry.Reason == quarantine.ProjectionFailed {
 			m.failures, m.troubleAt = m.failures+1, time.Now()
@@ -154,23 +157,25 @@ func (m *monitor) committed(chunk source.Chunk, results []commit.Result, took ti
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.count(results)
-	m.now.Outcomes.PassedOver += int64(chunk.PassedOver)
-	m.measure(len(chunk.Items)+chunk.PassedOver, chunk.To.Ledger-min(m.now.Reached, chunk.To.Ledger), took)
-	m.now.Reached = chunk.To.Ledger
+	m.current.Outcomes.PassedOver += int64(chunk.PassedOver)
+	ledgers := chunk.To.Ledger - min(m.current.Reached, chunk.To.Ledger)
+	m.measure(len(chunk.Items)+chunk.PassedOver, ledgers, took)
+	m.current.Reached = chunk.To.Ledger
 	m.delay.note(chunk.To)
 
 	switch {
-	case m.now.Reached+2 < min(m.now.Tip, m.lastLedger):
-		if m.now.State != CatchingUp {
+	case m.current.Reached+2 < min(m.current.Tip, m.lastLedger):
+		if m.current.State != CatchingUp {
 			m.loggedAt = m.progressAt
 		}
 		m.enter(CatchingUp, "")
-	case m.now.Reached >= m.now.Tip || m.now.State != CatchingUp:
+	case m.current.Reached >= m.current.Tip || m.current.State != CatchingUp:
 		m.enter(Live, "")
 	}
-	if time.Since(m.loggedAt) > 30*time.Second && m.now.State == CatchingUp {
+	if time.Since(m.loggedAt) > 30*time.Second && m.current.State == CatchingUp {
 		m.loggedAt = time.Now()
-		m.log.Info().Uint32("ledger", m.now.Reached).Uint32("tip", m.now.Tip).Int("operations_per_second", int(m.now.Rate)).Msg("progress")
+		m.log.Info().Uint32("ledger", m.current.Reached).Uint32("tip", m.current.Tip).
+			Int("operations_per_second", int(m.current.Rate)).Msg("progress")
 	}
 }
 
@@ -178,46 +183,55 @@ func (m *monitor) measure(operations int, ledgers uint32, writing time.Duration)
 	p := &m.pace
 	p.operations, p.ledgers, p.writing = p.operations+operations, p.ledgers+ledgers, p.writing+writing
 	elapsed := time.Since(p.since)
-	m.now.Rate, p.ledgersPerSecond = float64(p.operations)/elapsed.Seconds(), float64(p.ledgers)/elapsed.Seconds()
+	m.current.Rate = float64(p.operations) / elapsed.Seconds()
+	p.ledgersPerSecond = float64(p.ledgers) / elapsed.Seconds()
 	p.writerBusy = p.writing > elapsed*4/5
 	if elapsed > 30*time.Second { // the older half is forgotten
-		p.since, p.operations, p.ledgers, p.writing = p.since.Add(elapsed/2), p.operations/2, p.ledgers/2, p.writing/2
+		p.since = p.since.Add(elapsed / 2)
+		p.operations, p.ledgers, p.writing = p.operations/2, p.ledgers/2, p.writing/2
 	}
 }
 
+// report returns the current report. Stalls are worked out here, since a stream that has stalled calls nothing.
 func (m *monitor) report() Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := m.now
-	if r.Target = min(r.Tip, m.lastLedger); r.State == CatchingUp {
+	r := m.current
+	r.Target = min(r.Tip, m.lastLedger)
+	if r.State == CatchingUp {
 		r.SecondsLeft, r.LimitedBy = m.timeLeft(r.Target)
 	}
-	if r.State != Starting && r.State != CatchingUp && r.State != Live && (m.follows || r.State != Standby) {
+	if r.State != Starting && r.State != CatchingUp && r.State != Live && (m.readsChain || r.State != Standby) {
 		return r
 	}
 	switch still := time.Since(m.progressAt); {
-	case !m.follows && time.Since(m.troubleAt) > m.stallAfter: // an unready replica may get no push to prove itself with
+	case !m.readsChain && time.Since(m.troubleAt) > m.stallAfter:
+		// Old trouble is forgotten, since an unready replica may get no push with which to show that it has recovered.
 	case m.stuck:
 		r.State, r.Problem = Stalled, m.fault
-	case m.follows && !m.progressAt.IsZero() && still > m.stallAfter:
-		r.State, r.Problem = Stalled, fmt.Sprintf("nothing has been committed for %s; the stream is at ledger %d and Horizon's newest is %d",
+	case m.readsChain && !m.progressAt.IsZero() && still > m.stallAfter:
+		r.State, r.Problem = Stalled, fmt.Sprintf(
+			"nothing has been committed for %s; the stream is at ledger %d and Horizon's newest is %d",
 			still.Round(time.Second), r.Reached, r.Tip)
 	case m.delay.lasts():
 		r.State, r.Problem = Stalled, m.delay.String()
-	case m.failures >= failureRun:
+	case m.failures >= maxFailuresInARow:
 		r.State, r.Problem = Stalled, fmt.Sprintf("the last %d events failed in a projection; see %s", m.failures,
 			fault.Either("Listener.Quarantine", "`tidemark quarantine list --cause PROJECTION_FAILED`"))
 	}
 	return r
 }
 
+// timeLeft estimates the seconds until the stream reaches a ledger, or -1 if it is not gaining, and names what limits
+// its speed.
 func (m *monitor) timeLeft(target uint32) (seconds float64, limit string) {
 	gain := m.pace.ledgersPerSecond
-	if m.lastLedger > m.now.Tip {
+	if m.lastLedger > m.current.Tip {
 		gain -= 1 / ledgerInterval.Seconds()
 	}
-	if seconds = -1; gain > 0 {
-		seconds = float64(target-min(m.now.Reached, target)) / gain
+	seconds = -1
+	if gain > 0 {
+		seconds = float64(target-min(m.current.Reached, target)) / gain
 	}
 	switch {
 	case m.host != nil && m.host.Throttled():

@@ -38,22 +38,23 @@ func (r *Runner) Validate(options Options) error {
 // Run migrates the database and runs the streams, until ctx ends, the options' End is reached or every stream has
 // halted. It returns each stream's outcomes.
 func (r *Runner) Run(ctx context.Context, options Options) (map[string]ledger.Tally, error) {
-	sessions, err := r.plan(options)
+	runs, err := r.plan(options)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range sessions {
+	for _, s := range runs {
 		s.monitor.begin()
 		r.Metrics.Declare(s.Name)
 	}
-	if err = r.prepare(ctx, sessions); err == nil && options.End.IsZero() {
-		err = r.lead(ctx, sessions)
+	err = r.prepare(ctx, runs)
+	if err == nil && options.End.IsZero() {
+		err = r.lead(ctx, runs)
 	} else if err == nil {
-		err = r.runToEnd(ctx, sessions)
+		err = r.runToEnd(ctx, runs)
 	}
 
 	tallies := map[string]ledger.Tally{}
-	for _, s := range sessions {
+	for _, s := range runs {
 		tallies[s.Name] = s.monitor.end()
 	}
 	if ctx.Err() != nil && options.End.IsZero() {
@@ -64,7 +65,8 @@ func (r *Runner) Run(ctx context.Context, options Options) (map[string]ledger.Ta
 	return tallies, err
 }
 
-func (r *Runner) plan(options Options) (sessions []*session, err error) {
+// plan validates the options, and returns a run for each stream that they select.
+func (r *Runner) plan(options Options) (runs []*streamRun, err error) {
 	switch {
 	case options.AcceptGap && strings.TrimSpace(options.Reason) == "":
 		return nil, fault.Usage("%s needs a %s for the audit log", fault.AcceptGap, fault.Reason)
@@ -83,32 +85,32 @@ func (r *Runner) plan(options Options) (sessions []*session, err error) {
 		switch {
 		case s.Name == streams.Pushed && (!r.pushEnabled || !options.End.IsZero()):
 		case s.Name == streams.Pushed:
-			sessions = append(sessions, &session{stream: s})
+			runs = append(runs, &streamRun{stream: s})
 		case options.Stream == "" || options.Stream == s.Name:
 			if _, err := s.Reader(store.Cursor{}); err != nil {
 				return nil, err
 			}
-			sessions = append(sessions, &session{stream: s, options: options})
+			runs = append(runs, &streamRun{stream: s, options: options})
 		}
 	}
-	if sessions == nil {
+	if runs == nil {
 		return nil, fault.Usage("there is no stream to run")
 	}
-	return sessions, nil
+	return runs, nil
 }
 
 // prepare waits for the database, migrates it and checks the projections.
-func (r *Runner) prepare(ctx context.Context, sessions []*session) error {
-	// A wrong password, database or privilege does not come right by waiting.
-	hopeless := []string{"28", "3D", "42"}
+func (r *Runner) prepare(ctx context.Context, runs []*streamRun) error {
+	// A wrong password, database or privilege does not come right by waiting. These are their SQLSTATE classes.
+	permanentClasses := []string{"28", "3D", "42"}
 	delays := retry.NewBackoff(100*time.Millisecond, 3*time.Second)
 	for {
-		err := r.checkAndMigrate(ctx, sessions)
+		err := r.checkAndMigrate(ctx, runs)
 		r.DB.ReconnectIfReadOnly(err)
 		if err == nil || retry.IsPermanent(err) || ctx.Err() != nil {
 			return err
 		}
-		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains(hopeless, pg.Code[:2]) {
+		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains(permanentClasses, pg.Code[:2]) {
 			return fault.Usage("the database refuses: %w; check %s and the role's privileges", err, fault.DatabaseURL)
 		}
 		r.Logger.Warn().Err(err).Msg("the start failed and will be retried")
@@ -118,7 +120,7 @@ func (r *Runner) prepare(ctx context.Context, sessions []*session) error {
 	}
 }
 
-func (r *Runner) checkAndMigrate(ctx context.Context, sessions []*session) error {
+func (r *Runner) checkAndMigrate(ctx context.Context, runs []*streamRun) error {
 	if _, err := r.Process.StartedAt(ctx, r.DB.DB); err != nil {
 		return err
 	}
@@ -126,8 +128,8 @@ func (r *Runner) checkAndMigrate(ctx context.Context, sessions []*session) error
 	if err != nil {
 		return err
 	}
-	toRun := make([]*stream, len(sessions))
-	for i, s := range sessions {
+	toRun := make([]*stream, len(runs))
+	for i, s := range runs {
 		toRun[i] = s.stream
 	}
 	// A migration stops the older processes, so this one must be fit to replace them.
@@ -146,6 +148,8 @@ func (r *Runner) checkAndMigrate(ctx context.Context, sessions []*session) error
 	return r.checkProjections(ctx, toRun, migrations.Latest())
 }
 
+// checkUpgrade fails unless this process could run its streams after migrating: their definitions fit what is stored,
+// their SQL is valid, and each can reach a source.
 func (r *Runner) checkUpgrade(ctx context.Context, toRun []*stream, version int) error {
 	stored, err := commit.ReadStored(ctx, r.DB.DB)
 	if err != nil {
@@ -169,19 +173,21 @@ func (r *Runner) checkUpgrade(ctx context.Context, toRun []*stream, version int)
 	for i, s := range toRun {
 		if _, err := newestOf(answers[i]); err != nil {
 			// It is not wrapped, so that it is retried whatever its kind.
-			return fmt.Errorf("the schema is not migrated until stream %s can reach Horizon: %s", s.Name, streams.Describe(err))
+			return fmt.Errorf("the schema is not migrated until stream %s can reach Horizon: %s",
+				s.Name, streams.Describe(err))
 		}
 	}
 	return nil
 }
 
-func (r *Runner) runToEnd(ctx context.Context, sessions []*session) error {
+// runToEnd runs the streams side by side, without leases, until each has reached the options' End or failed.
+func (r *Runner) runToEnd(ctx context.Context, runs []*streamRun) error {
 	if err := r.repair(ctx); err != nil {
 		return err
 	}
-	errs := make([]error, len(sessions))
+	errs := make([]error, len(runs))
 	var running sync.WaitGroup
-	for i, s := range sessions {
+	for i, s := range runs {
 		running.Go(func() {
 			if err := s.run(ctx); err != nil {
 				errs[i] = fmt.Errorf("stream %s: %w", s.Name, err)

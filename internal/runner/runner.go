@@ -1,7 +1,9 @@
 // Package runner keeps streams running. It migrates the schema, shares the streams with other processes, finds where
 // each begins, joins its reader to its writer, and knows its health.
 //
-// A [Runner] has a supervisor, which holds leases and starts a session for each stream that the process leads.
+// A run without an end has a supervisor (lead.go). It bids for the lease of each stream, and runs those that it wins.
+// A run with an end needs no lease, and runs its streams at once. Either way a streamRun (stream_run.go) does the work
+// on one stream, and start.go decides where that begins. A monitor (monitor.go) follows each stream's health.
 package runner
 
 import (
@@ -19,7 +21,7 @@ type Runner struct {
 
 	pushEnabled bool
 
-	reassess chan struct{} // asks a run to look at once at what it could lead
+	checkRequests chan struct{} // asks the supervisor to check at once which streams it could lead
 
 	leaseProblem atomic.Pointer[error] // set while the heartbeat cannot be stored
 	migrated     atomic.Bool
@@ -35,9 +37,9 @@ type stream struct {
 
 // New returns a runner for a set of streams. If pushEnabled is set, a run looks after the pushed stream too.
 func New(set *streams.Set, pushEnabled bool) *Runner {
-	r := &Runner{Set: set, pushEnabled: pushEnabled, reassess: make(chan struct{}, 1)}
+	r := &Runner{Set: set, pushEnabled: pushEnabled, checkRequests: make(chan struct{}, 1)}
 	for _, s := range set.All {
-		m := &monitor{log: s.Log, stallAfter: set.StallAfter, follows: s.Name != streams.Pushed}
+		m := &monitor{log: s.Log, stallAfter: set.StallAfter, readsChain: s.Name != streams.Pushed}
 		r.streams = append(r.streams, &stream{s, r, m})
 	}
 	return r
@@ -45,15 +47,15 @@ func New(set *streams.Set, pushEnabled bool) *Runner {
 
 func (r *Runner) pushed() *stream { return r.streams[len(r.streams)-1] }
 
-// PushFault implements push.Host.
+// PushFault notes a failed commit of pushed events that will be retried. It implements push.Host.
 func (r *Runner) PushFault(err error) { r.pushed().monitor.commitFault(err) }
 
-// Pushed implements push.Host.
+// Pushed notes how a commit of pushed events ended. It implements push.Host.
 func (r *Runner) Pushed(results []commit.Result, err error) {
 	if err == nil {
 		m := r.pushed().monitor
 		m.locked(func() { m.count(results) })
 	} else if fault.IsHalt(err) || fault.IsUsage(err) {
-		r.askToReassess() // so that the replica shows as unready
+		r.requestCheck() // so that the replica shows as unready
 	}
 }

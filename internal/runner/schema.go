@@ -25,7 +25,8 @@ func (r *Runner) Migrate(ctx context.Context) (int, error) {
 
 func (r *Runner) migrateSchema(ctx context.Context) (int, error) {
 	waiting := time.AfterFunc(5*time.Second, func() {
-		r.Logger.Warn().Msg("the migration is waiting, most likely for a lock that a backup or a long transaction holds")
+		r.Logger.Warn().
+			Msg("the migration is waiting, most likely for a lock that a backup or a long transaction holds")
 	})
 	defer waiting.Stop()
 	ran, err := migrations.Apply(ctx, r.DB.Pgx, r.DB.Schema())

@@ -1,5 +1,21 @@
 package runner
 
+// This file decides where a stream starts reading.
+//
+// A new stream has no stored start. initialise gives it one: the run's Start, or else the configured one. Two cases
+// differ. After a reset, no Start or `now` means the new chain's oldest ledger. And if the database has lost a stream
+// that this run had read, it starts where it did before.
+//
+// For a stream with a cursor, applyStart compares the run's Start with that cursor:
+//
+//   - none, or `now`: resume from the cursor;
+//   - before the stream's own start: a usage error, since that is a backfill's work;
+//   - at or behind the cursor: re-read from there and then resume, or with AcceptGap just resume;
+//   - ahead of the cursor, with nothing to keep in between, or `oldest`: resume from the cursor;
+//   - ahead of it otherwise: halt, or with AcceptGap record the gap and skip it.
+//
+// Last, a source may turn out to lack the very first ledger of a stream. startLater deals with that.
+
 import (
 	"context"
 	"errors"
@@ -16,22 +32,22 @@ import (
 	"github.com/tidemark/tidemark/ledger"
 )
 
-// begin gives a new stream its network and its position, before anything else
-// happens. From then on a restart resumes, whatever `now` means by then.
-func (s *session) begin(ctx context.Context, w *commit.Writer) error {
-	cursor, r, err := s.open(ctx)
+// initialise stores a new stream's network and start, before anything else happens. From then on a restart resumes
+// from the cursor, whatever `now` means by then. It does nothing for a stream that has them.
+func (s *streamRun) initialise(ctx context.Context, w *commit.Writer) error {
+	cursor, r, err := s.openReader(ctx)
 	if err != nil || cursor.Network != "" || cursor.Retired {
 		return err
 	}
 	position := s.options.Start
-	if s.placed { // it was meant for the stream as it then was
+	if s.startApplied { // Start was used before the stream was reset or lost, and is not used twice
 		position = source.Position{}
 	}
 	switch {
 	case cursor.AfterReset && (position.IsZero() || position == source.Now):
 		position = source.Oldest // the new chain's first operations are not to be missed either
-	case !cursor.AfterReset && !s.began.IsZero():
-		position = s.began // the database has lost the stream altogether
+	case !cursor.AfterReset && !s.storedStart.IsZero():
+		position = s.storedStart // the database has lost the stream altogether
 	case position.IsZero():
 		position = s.Start
 	}
@@ -41,11 +57,11 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 	}
 	r.Network = root.Network
 	if !cursor.AfterReset {
-		if err := s.refuseOrphans(ctx, r.Network); err != nil {
+		if err := s.checkNotRenamed(ctx, r.Network); err != nil {
 			return err
 		}
 	}
-	start, err := s.firstToken(ctx, r, root, position)
+	start, err := s.resolveFirstStart(ctx, r, root, position)
 	if err != nil {
 		return err
 	}
@@ -55,7 +71,8 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 	}
 	var isFirst bool
 	err = w.DoWithAnyDefinition(ctx, func(_ context.Context, t *commit.Transaction) error {
-		if isFirst = t.Cursor.Network == "" && t.Cursor.ReadsChain(); !isFirst {
+		isFirst = t.Cursor.Network == "" && t.Cursor.ReadsChain()
+		if !isFirst {
 			return commit.ErrRollBack // another process was first
 		}
 		t.Cursor.Bookmark, t.Cursor.Start, t.Cursor.Network = chain.After(start), start, r.Network
@@ -63,15 +80,17 @@ func (s *session) begin(ctx context.Context, w *commit.Writer) error {
 		return nil
 	})
 	if isFirst && err == nil {
-		s.placed = true
+		s.startApplied = true
 		s.Log.Info().Uint32("ledger", chain.LedgerOf(start+1)).Str("network", r.Network).Msg("the stream begins")
 	}
 	return err
 }
 
-// firstToken turns a first position into a token that Horizon can serve from. A
-// position that is stored can never move back, so one that is mistyped must not be stored.
-func (s *session) firstToken(ctx context.Context, r *source.Reader, root source.Root, position source.Position) (int64, error) {
+// resolveFirstStart turns a new stream's position into a token that a source can serve from, and waits if its ledger
+// has not closed yet. A stored start can never move back, so one that is mistyped must not be stored.
+func (s *streamRun) resolveFirstStart(
+	ctx context.Context, r *source.Reader, root source.Root, position source.Position,
+) (int64, error) {
 	start, err := r.Start(ctx, position)
 	if err != nil {
 		return 0, err
@@ -87,7 +106,8 @@ func (s *session) firstToken(ctx context.Context, r *source.Reader, root source.
 
 	first := chain.LedgerOf(start + 1)
 	for root.Latest+1 < first && position != source.Now {
-		s.monitor.wait(fmt.Sprintf("the start, ledger %d, has not closed yet; Horizon's newest is %d", first, root.Latest))
+		s.monitor.wait(fmt.Sprintf("the start, ledger %d, has not closed yet; Horizon's newest is %d",
+			first, root.Latest))
 		if err := retry.Sleep(ctx, time.Second); err != nil {
 			return 0, err
 		}
@@ -106,8 +126,8 @@ func (s *session) firstToken(ctx context.Context, r *source.Reader, root source.
 	return start, nil
 }
 
-// refuseOrphans keeps a renamed stream from starting afresh.
-func (s *session) refuseOrphans(ctx context.Context, network string) error {
+// checkNotRenamed fails if this new stream may be a stored one under another name. See [stream.refuseRename].
+func (s *streamRun) checkNotRenamed(ctx context.Context, network string) error {
 	db := s.DB.DB
 	stored, err := commit.ReadStored(ctx, db)
 	if err != nil {
@@ -119,12 +139,80 @@ func (s *session) refuseOrphans(ctx context.Context, network string) error {
 	})
 }
 
-// startLater deals with missing history at the very beginning of a stream that
-// has read nothing yet, and reports whether the stream can go on.
+// applyStart acts on the run's Start for a stream with a cursor, and returns the cursor to go on from. The cases are
+// at the top of this file.
+func (s *streamRun) applyStart(
+	ctx context.Context, w *commit.Writer, r *source.Reader, cursor store.Cursor,
+) (store.Cursor, error) {
+	position := s.options.Start
+	if position.IsZero() || position == source.Now {
+		return cursor, nil
+	}
+	start, err := r.Start(ctx, position)
+	if position == source.Oldest {
+		start = max(start, cursor.Start)
+	}
+	switch {
+	case err != nil:
+		return cursor, err
+	// A start that is one token early is the same place, unless that token is an operation.
+	case start < cursor.Start-1 || start < cursor.Start && chain.OperationIndex(cursor.Start) >= 0:
+		return cursor, fault.Usage(
+			"%s %s lies before the start of stream %q, in ledger %d; add earlier history with %s",
+			fault.Start, position, s.Name, chain.LedgerOf(cursor.Start+1), fault.Backfill)
+	case start <= cursor.Token && s.options.AcceptGap: // the gap that it names is behind the stream
+		return cursor, nil
+	case start <= cursor.Token:
+		from := chain.After(max(start, cursor.PrunedToken))
+		s.reread, s.rereadAtOldest = &from, position == source.Oldest
+		return cursor, nil
+	case position == source.Oldest: // an endpoint with more history may just be down; if none has it, reading halts
+		return cursor, nil
+	}
+
+	if between, err := keepsAnyBetween(ctx, r, cursor.Bookmark, start); err != nil || !between {
+		return cursor, err
+	}
+	if !s.options.AcceptGap {
+		return cursor, fault.Halt("%s %s is ahead of the cursor, and would leave a gap from ledger %d to %d; "+
+			"leave it out to resume, or add %s", fault.Start, position, cursor.Ledger+1, chain.LedgerOf(start-1),
+			fault.Either("AcceptGap and a Reason", "`--accept-gap --reason …`"))
+	}
+	root, err := r.Root(ctx)
+	if err != nil {
+		return cursor, err
+	}
+	if chain.LedgerOf(start) > root.Latest+1 {
+		return cursor, fault.Usage("%s %s is past Horizon's newest ledger, %d", fault.Start, position, root.Latest)
+	}
+	return s.skipTo(ctx, w, start)
+}
+
+var errFound = errors.New("an operation lies in between")
+
+// keepsAnyBetween reports whether the stream would keep an operation between a bookmark and a token. Missing history
+// counts as one, since it might hold one.
+func keepsAnyBetween(ctx context.Context, r *source.Reader, from chain.Bookmark, until int64) (bool, error) {
+	err := r.Read(ctx, from, until, func(chunk source.Chunk) error {
+		if len(chunk.Items) > 0 {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) || source.ResumeAfter(err) != 0 {
+		return true, nil
+	}
+	return false, err
+}
+
+// startLater deals with missing history at the very beginning of a stream that has read nothing yet. The history
+// resumes at the ledger resume. It returns the cursor, and whether it has moved so that the stream can go on.
 //
-// Horizon prunes every hour, so a stream that is to begin at the oldest ledger
-// may find that one gone. It then begins at the next that is the oldest.
-func (s *session) startLater(ctx context.Context, w *commit.Writer, r *source.Reader, resume uint32) (store.Cursor, bool, error) {
+// Horizon prunes every hour, so a stream that is to begin at the oldest ledger may find that one gone. It then begins
+// at the one that is the oldest now. Any other stream skips the gap only if the run names its start with AcceptGap.
+func (s *streamRun) startLater(
+	ctx context.Context, w *commit.Writer, r *source.Reader, resume uint32,
+) (store.Cursor, bool, error) {
 	unread := func(c store.Cursor) bool { return c.Token == c.Start && c.Ledger == chain.After(c.Start).Ledger }
 	cursor, err := store.ReadCursor(ctx, w.DB.DB, s.Name)
 	if err != nil || !unread(cursor) {
@@ -151,75 +239,14 @@ func (s *session) startLater(ctx context.Context, w *commit.Writer, r *source.Re
 		return nil
 	})
 	if err == nil {
-		s.Log.Warn().Uint32("ledger", chain.LedgerOf(start+1)).Msg("Horizon has pruned the ledger that was its oldest; the stream begins later")
+		s.Log.Warn().Uint32("ledger", chain.LedgerOf(start+1)).
+			Msg("Horizon has pruned the ledger that was its oldest; the stream begins later")
 	}
 	return cursor, err == nil, err
 }
 
-// place acts on a start that is given for a stream with a cursor, and returns
-// the cursor to go on from.
-func (s *session) place(ctx context.Context, w *commit.Writer, r *source.Reader, cursor store.Cursor) (store.Cursor, error) {
-	position := s.options.Start
-	if position.IsZero() || position == source.Now {
-		return cursor, nil
-	}
-	start, err := r.Start(ctx, position)
-	if position == source.Oldest {
-		start = max(start, cursor.Start)
-	}
-	switch {
-	case err != nil:
-		return cursor, err
-	case start < cursor.Start-1 || start < cursor.Start && chain.OperationIndex(cursor.Start) >= 0:
-		return cursor, fault.Usage("%s %s lies before the start of stream %q, in ledger %d; add earlier history with %s",
-			fault.Start, position, s.Name, chain.LedgerOf(cursor.Start+1), fault.Backfill)
-	case start <= cursor.Token && s.options.AcceptGap: // the gap that it names is behind the stream
-		return cursor, nil
-	case start <= cursor.Token:
-		from := chain.After(max(start, cursor.PrunedToken))
-		s.replay, s.replayAtOldest = &from, position == source.Oldest
-		return cursor, nil
-	case position == source.Oldest: // an endpoint with more history may only be down; if none has it, reading halts
-		return cursor, nil
-	}
-
-	if between, err := anyBetween(ctx, r, cursor.Bookmark, start); err != nil || !between {
-		return cursor, err
-	}
-	if !s.options.AcceptGap {
-		return cursor, fault.Halt("%s %s is ahead of the cursor, and would leave a gap from ledger %d to %d; "+
-			"leave it out to resume, or add %s", fault.Start, position, cursor.Ledger+1, chain.LedgerOf(start-1),
-			fault.Either("AcceptGap and a Reason", "`--accept-gap --reason …`"))
-	}
-	root, err := r.Root(ctx)
-	if err != nil {
-		return cursor, err
-	}
-	if chain.LedgerOf(start) > root.Latest+1 {
-		return cursor, fault.Usage("%s %s is past Horizon's newest ledger, %d", fault.Start, position, root.Latest)
-	}
-	return s.skipTo(ctx, w, start)
-}
-
-var errFound = errors.New("an operation lies in between")
-
-// anyBetween reports whether the stream would keep an operation up to a token,
-// or cannot know.
-func anyBetween(ctx context.Context, r *source.Reader, from chain.Bookmark, until int64) (bool, error) {
-	err := r.Read(ctx, from, until, func(chunk source.Chunk) error {
-		if len(chunk.Items) > 0 {
-			return errFound
-		}
-		return nil
-	})
-	if errors.Is(err, errFound) || source.ResumeAfter(err) != 0 {
-		return true, nil
-	}
-	return false, err
-}
-
-// skipTo accepts a gap.
-func (s *session) skipTo(ctx context.Context, w *commit.Writer, token int64) (cursor store.Cursor, err error) {
+// skipTo moves the cursor ahead to a token, and records the gap that this leaves.
+func (s *streamRun) skipTo(ctx context.Context, w *commit.Writer, token int64) (cursor store.Cursor, err error) {
 	by := ledger.Intent{Actor: s.Actor, Reason: s.options.Reason}
 	err = w.Do(ctx, func(ctx context.Context, t *commit.Transaction) error {
 		err := t.Skip(ctx, chain.After(token), by)

@@ -18,35 +18,44 @@ import (
 	"github.com/tidemark/tidemark/internal/streams"
 )
 
-// session is one run's work on one stream. What it has done of the run's
-// options outlasts a fault and the loss of the lease.
-type session struct {
+// streamRun is one run's work on one stream. It makes attempts until one ends for good. Each attempt:
+//
+//   - stores the start of a new stream, and then the stream's definition;
+//   - starts the leader's maintenance, unless the run has an End;
+//   - applies the run's Start, if no attempt has yet (see start.go);
+//   - re-reads up to the cursor, if that Start lay behind it;
+//   - reads on from the cursor, and commits each batch.
+//
+// The pushed stream reads nothing, and so only waits after the second step. The fields record how much of the run's
+// options has been carried out. They outlast a fault and the loss of the lease, so that no Start is applied twice.
+type streamRun struct {
 	*stream
 	options Options
 
-	placed           bool            // options.Start has been dealt with
-	replay           *chain.Bookmark // how far a replay has got, until it is over
-	replayAtOldest   bool            // the replay is to begin at the oldest ledger, and has read nothing yet
+	startApplied     bool            // options.Start has been dealt with
+	reread           *chain.Bookmark // how far a re-read has got; nil if there is none
+	rereadAtOldest   bool            // the re-read is to begin at the oldest ledger, and has read nothing yet
 	end              int64           // options.End as a token, once it is known
-	began            source.Position // where the stream began, as the database last had it
-	definitionStored bool
+	storedStart      source.Position // where the stream began, as the database last had it
+	definitionStored bool            // by the current attempt
 }
 
 // run works until the end, a halt or a usage error. After anything else it
 // starts again from the database's cursor, never from memory.
-func (s *session) run(ctx context.Context) error {
+func (s *streamRun) run(ctx context.Context) error {
 	delays := retry.NewBackoff(50*time.Millisecond, 3*time.Second)
 	s.monitor.takeOver()
-	for began, outwaited := time.Now(), false; ; began = time.Now() {
+	for began, waitedForLeader := time.Now(), false; ; began = time.Now() {
 		s.definitionStored = false
 		err := s.attempt(ctx)
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.Is(err, commit.ErrOtherDefinition) && s.definitionStored:
-			// Someone stored another definition while the stream looked unled.
-		case errors.Is(err, commit.ErrOtherDefinition) && s.bounded() && !outwaited:
-			outwaited = true                                // the leader may have just died
+			// Another process stored its definition while the stream seemed to have no leader. Try again.
+		case errors.Is(err, commit.ErrOtherDefinition) && s.bounded() && !waitedForLeader:
+			// The leader whose definition is in the way may have just died. LivingLeader waits to find out.
+			waitedForLeader = true
 			_, _ = lease.LivingLeader(ctx, s.DB.DB, s.Name) // the next attempt meets any error again
 			continue
 		case fault.IsHalt(err) || fault.IsUsage(err):
@@ -60,9 +69,10 @@ func (s *session) run(ctx context.Context) error {
 	}
 }
 
-func (s *session) bounded() bool { return !s.options.End.IsZero() }
+// bounded reports whether the run has an End.
+func (s *streamRun) bounded() bool { return !s.options.End.IsZero() }
 
-func (s *session) attempt(ctx context.Context) error {
+func (s *streamRun) attempt(ctx context.Context) error {
 	w := s.Writer()
 	w.RetryTimeout, w.OnFault = 0, s.monitor.commitFault
 	logAndNotify := w.OnCommit
@@ -71,7 +81,7 @@ func (s *session) attempt(ctx context.Context) error {
 		s.monitor.locked(func() { s.monitor.count(nil) }) // each part of a slow batch is progress
 	}
 	if s.Name != streams.Pushed {
-		if err := s.begin(ctx, w); err != nil {
+		if err := s.initialise(ctx, w); err != nil {
 			return err
 		}
 	}
@@ -95,11 +105,12 @@ func (s *session) attempt(ctx context.Context) error {
 	return s.read(ctx, w)
 }
 
-func (s *session) read(ctx context.Context, w *commit.Writer) error {
+// read reads the chain and commits it, until the run's End or an error.
+func (s *streamRun) read(ctx context.Context, w *commit.Writer) error {
 	if err := s.awaitWatchList(ctx); err != nil {
 		return err
 	}
-	cursor, r, err := s.open(ctx)
+	cursor, r, err := s.openReader(ctx)
 	if err != nil {
 		return err
 	}
@@ -110,14 +121,14 @@ func (s *session) read(ctx context.Context, w *commit.Writer) error {
 		}
 		s.end = end
 	}
-	if !s.placed {
-		if cursor, err = s.place(ctx, w, r, cursor); err != nil {
+	if !s.startApplied {
+		if cursor, err = s.applyStart(ctx, w, r, cursor); err != nil {
 			return err
 		}
-		s.placed = true
+		s.startApplied = true
 	}
-	if s.replay != nil {
-		if err := s.replayTo(ctx, w, r, cursor); err != nil {
+	if s.reread != nil {
+		if err := s.rereadToCursor(ctx, w, r, cursor); err != nil {
 			return err
 		}
 	}
@@ -133,20 +144,21 @@ func (s *session) read(ctx context.Context, w *commit.Writer) error {
 		}
 		var moved bool
 		var failure error
-		if cursor, moved, failure = s.startLater(ctx, w, r, resume); !moved {
+		cursor, moved, failure = s.startLater(ctx, w, r, resume)
+		if !moved {
 			return cmp.Or(failure, err)
 		}
 	}
 }
 
-// open returns the stream's cursor, if it has one, and a reader that never gives up.
-func (s *session) open(ctx context.Context) (store.Cursor, *source.Reader, error) {
+// openReader returns the stream's cursor, if it has one, and a reader that never gives up.
+func (s *streamRun) openReader(ctx context.Context) (store.Cursor, *source.Reader, error) {
 	cursor, err := store.ReadCursor(ctx, s.DB.DB, s.Name)
 	if err != nil && !errors.Is(err, store.ErrNoStream) {
 		return cursor, nil, err
 	}
 	if cursor.Network != "" {
-		s.began = source.AfterToken(cursor.Start)
+		s.storedStart = source.AfterToken(cursor.Start)
 	}
 	r, err := s.Reader(cursor)
 	if err == nil {
@@ -155,43 +167,49 @@ func (s *session) open(ctx context.Context) (store.Cursor, *source.Reader, error
 	return cursor, r, err
 }
 
-// replayTo reads up to the cursor again, around the gaps that were accepted.
-// What follows goes on from the stored anchor, not from where the replay ends.
-func (s *session) replayTo(ctx context.Context, w *commit.Writer, r *source.Reader, cursor store.Cursor) error {
+// rereadToCursor reads up to the cursor again, around the gaps that were accepted.
+// What follows goes on from the stored anchor, not from where the re-read ends.
+func (s *streamRun) rereadToCursor(
+	ctx context.Context, w *commit.Writer, r *source.Reader, cursor store.Cursor,
+) error {
 	until := min(cursor.Token, s.end)
 	gaps, err := store.Gaps(ctx, w.DB.DB, s.Name)
 	if err != nil {
 		return err
 	}
-	s.Log.Info().Int64("after", s.replay.Token).Int64("through", until).Msg("replaying")
-	s.monitor.readFrom(*s.replay, until)
+	s.Log.Info().Int64("after", s.reread.Token).Int64("through", until).Msg("replaying")
+	s.monitor.readFrom(*s.reread, until)
 	r.StoredBookmark = cursor.Bookmark
+	write := func(ctx context.Context, chunk source.Chunk) error {
+		err := s.commit(ctx, w, chunk, chain.Bookmark{}) // the cursor stays where it is
+		if err == nil {
+			*s.reread, s.rereadAtOldest = chunk.To, false
+		}
+		return err
+	}
+	// Each turn reads up to a gap and steps over it. An empty gap at the end stands for the last stretch.
 	for _, gap := range append(gaps, store.Gap{After: until, Through: until}) {
-		err := r.ReadBatches(ctx, *s.replay, min(gap.After, until), func(ctx context.Context, chunk source.Chunk) error {
-			err := s.commit(ctx, w, chunk, chain.Bookmark{})
-			if err == nil {
-				*s.replay, s.replayAtOldest = chunk.To, false
-			}
-			return err
-		})
-		if s.replayAtOldest && source.ResumeAfter(err) != 0 { // Horizon may have pruned since it named its oldest ledger
-			if oldest, failure := r.Start(ctx, source.Oldest); failure == nil && oldest > s.replay.Token {
-				*s.replay = chain.After(oldest)
-				return s.replayTo(ctx, w, r, cursor)
+		err := r.ReadBatches(ctx, *s.reread, min(gap.After, until), write)
+		// Horizon may have pruned since it named its oldest ledger.
+		if s.rereadAtOldest && source.ResumeAfter(err) != 0 {
+			if oldest, failure := r.Start(ctx, source.Oldest); failure == nil && oldest > s.reread.Token {
+				*s.reread = chain.After(oldest)
+				return s.rereadToCursor(ctx, w, r, cursor)
 			}
 		}
 		if err != nil {
 			return err
 		}
-		if gap.Through > s.replay.Token {
-			*s.replay = chain.After(gap.Through)
+		if gap.Through > s.reread.Token {
+			*s.reread = chain.After(gap.Through)
 		}
 	}
-	s.replay, r.StoredBookmark = nil, chain.Bookmark{}
+	s.reread, r.StoredBookmark = nil, chain.Bookmark{}
 	return nil
 }
 
-func (s *session) commit(ctx context.Context, w *commit.Writer, chunk source.Chunk, to chain.Bookmark) error {
+// commit writes a chunk, and moves the cursor to a bookmark.
+func (s *streamRun) commit(ctx context.Context, w *commit.Writer, chunk source.Chunk, to chain.Bookmark) error {
 	began := time.Now()
 	results, err := w.Commit(ctx, commit.Delivery{Items: chunk.Items, After: chunk.After, To: to})
 	if err != nil {
@@ -202,7 +220,8 @@ func (s *session) commit(ctx context.Context, w *commit.Writer, chunk source.Chu
 	return nil
 }
 
-func (s *session) awaitWatchList(ctx context.Context) error {
+// awaitWatchList waits while the stream filters by a watch list that is empty, since it would pass over everything.
+func (s *streamRun) awaitWatchList(ctx context.Context) error {
 	for s.Rules.Filter.WatchedAccounts {
 		first, err := watch.List(ctx, s.DB.DB, s.Name, "", 1)
 		if err != nil || len(first) > 0 {

@@ -22,9 +22,10 @@ func NewMetrics() *Metrics {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	return &Metrics{
-		events:   counter("tidemark_events_total", "Deliveries by outcome.", "stream", "outcome"),
-		evicted:  counter("tidemark_quarantine_evictions_total", "Entries pushed off the work list.", "stream"),
-		requests: counter("tidemark_horizon_requests_total", "Requests to Horizon: ok, throttled or error.", "endpoint", "result"),
+		events:  counter("tidemark_events_total", "Deliveries by outcome.", "stream", "outcome"),
+		evicted: counter("tidemark_quarantine_evictions_total", "Entries pushed off the work list.", "stream"),
+		requests: counter("tidemark_horizon_requests_total", "Requests to Horizon: ok, throttled or error.",
+			"endpoint", "result"),
 		commits: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "tidemark_commit_seconds", Help: "Time to commit a batch, with its retries.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2.5, 12),
@@ -32,7 +33,7 @@ func NewMetrics() *Metrics {
 	}
 }
 
-// Declare makes a stream's counters exist, so that their first rise shows as one.
+// Declare creates a stream's counters at zero, so that Prometheus sees their first increase.
 func (m *Metrics) Declare(stream string) { m.count(stream, ledger.Tally{}, 0) }
 
 // Commit counts a commit and its outcomes.

@@ -20,11 +20,12 @@ func (s *Stream) Refetch(ctx context.Context, tokens []int64) (map[string]ledger
 		return nil, err
 	}
 	r.Account = ""
-	r.Rules = &classify.Rules{Kind: s.Rules.Kind, Classifier: s.Rules.Classifier} // the replay filters
+	r.Rules = &classify.Rules{Kind: s.Rules.Kind, Classifier: s.Rules.Classifier} // no filter: the replay applies it
 	items, err := r.Fetch(ctx, tokens)
 	events := map[string]ledger.Event{}
 	for _, item := range items {
-		if item.Invalid == nil && item.Type != operation.UnknownType { // a stub is never better than what is stored
+		// What the source could not decode is never better than what is stored.
+		if item.Invalid == nil && item.Type != operation.UnknownType {
 			events[item.OperationID] = item.Event.Event
 		}
 	}

@@ -42,7 +42,7 @@ func (set *Set) join(s *Stream) *Stream {
 func (set *Set) Configured(name string) (*Stream, error) {
 	var names []string
 	for _, s := range set.All {
-		if s.Name == name || name == "" && len(set.All) <= 2 {
+		if s.Name == name || name == "" && len(set.All) <= 2 { // the second is the pushed stream
 			return s, nil
 		}
 		names = append(names, s.Name)
@@ -54,7 +54,8 @@ func (set *Set) Configured(name string) (*Stream, error) {
 		name, names, fault.Either("", "; give the daemon's --config or --stream"))
 }
 
-// Any is [Set.Configured] for work that needs no configuration, so any name will do.
+// Any is like [Set.Configured], for work that needs no configuration. For a name that is not configured, it returns a
+// stream with only that name.
 func (set *Set) Any(name string) (*Stream, error) {
 	s, err := set.Configured(name)
 	if err != nil && name != "" {

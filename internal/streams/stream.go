@@ -54,7 +54,8 @@ func (s *Stream) Writer() *commit.Writer {
 // Reader returns a new reader, which gives up after a minute without progress. The cursor may be zero.
 func (s *Stream) Reader(cursor store.Cursor) (*source.Reader, error) {
 	if len(s.Sources) == 0 {
-		return nil, fault.Usage("stream %q has no Horizon: %s", s.Name, fault.Either("set its Horizon, or a named Network",
+		return nil, fault.Usage("stream %q has no Horizon: %s", s.Name, fault.Either(
+			"set its Horizon, or a named Network",
 			"give --horizon-url or --network testnet|public, or set horizon in the configuration"))
 	}
 	if err := s.CheckNetwork(cursor); err != nil {
@@ -64,11 +65,12 @@ func (s *Stream) Reader(cursor store.Cursor) (*source.Reader, error) {
 		Sources: s.Sources, Network: cmp.Or(cursor.Network, s.Network), Account: s.Rules.Account,
 		Rules: &s.Rules.Rules, WatchList: watch.Among(s.DB.DB, s.Name),
 		Concurrency: s.Concurrency, BatchSize: s.Rules.BatchSize(), Poll: s.Poll,
-		StallAfter: s.StallAfter, RetryTimeout: 3 * RetryTimeout, Observer: faultLogger{s.Log},
+		StallAfter: s.StallAfter, RetryTimeout: 3 * RetryTimeout, Observer: &logObserver{log: s.Log},
 	}, nil
 }
 
-// ReaderBehindCursor returns the stream's cursor, and a reader that refuses a source on another chain than the cursor's.
+// ReaderBehindCursor returns the stream's cursor, and a reader for the history behind it. The reader refuses a source
+// on another chain than the cursor's.
 func (s *Stream) ReaderBehindCursor(ctx context.Context) (*source.Reader, store.Cursor, error) {
 	cursor, err := store.ReadCursor(ctx, s.DB.DB, s.Name)
 	if err != nil {
@@ -101,20 +103,29 @@ func (s *Stream) StoreDefinition(ctx context.Context, w *commit.Writer, overrule
 	return w.StoreDefinition(ctx, s.Actor, overruleLeader)
 }
 
-// faultLogger is a [source.Observer] that only logs faults.
-type faultLogger struct{ log zerolog.Logger }
+// logObserver is a [source.Observer] that only logs faults and changes of endpoint.
+type logObserver struct {
+	log     zerolog.Logger
+	current source.Source // a session reports its tips one at a time, so this needs no lock
+}
 
-func (faultLogger) Tip(source.Source, uint32) {}
-func (faultLogger) CaughtUp()                 {}
+func (l *logObserver) Tip(from source.Source, _ uint32) {
+	if l.current != nil && l.current != from {
+		l.log.Info().Str("endpoint", from.Name()).Msg("reading from another endpoint")
+	}
+	l.current = from
+}
 
-func (l faultLogger) Fault(err error, _ bool) {
+func (l *logObserver) CaughtUp() {}
+
+func (l *logObserver) Fault(err error, _ bool) {
 	l.log.Warn().Str("error", Describe(err)).Msg("retrying")
 }
 
 // Describe returns an error's text in a form that can be stored and shown: valid text, with no secret seed.
 func Describe(err error) string { return canonical.Escape([]byte(redact.Scrub(err.Error()))) }
 
-// committed counts and logs a commit, and tells the subscriber.
+// committed counts and logs a commit, and calls OnEvent for each event that it applied.
 func (s *Stream) committed(report commit.Report) {
 	s.Metrics.Commit(s.Name, report)
 	const loggedPerCommit = 5
@@ -128,9 +139,10 @@ func (s *Stream) committed(report commit.Report) {
 			logged++
 			s.Log.Warn().Str("operation", result.Event.OperationID).Str("reason", string(result.Entry.Reason)).
 				Str("detail", result.Entry.Detail).Int64("entry", result.Entry.ID).Msg("quarantined")
-		case result.Refusal != nil && s.Name != Pushed: // a sender hears of its own, and could flood the log
+		case result.Refusal != nil && s.Name != Pushed: // a sender is told, and could flood the log
 			logged++
-			s.Log.Warn().Str("operation", result.Event.OperationID).Str("code", string(result.Refusal.Code())).Err(result.Refusal).Msg("rejected")
+			s.Log.Warn().Str("operation", result.Event.OperationID).Str("code", string(result.Refusal.Code())).
+				Err(result.Refusal).Msg("rejected")
 		}
 	}
 }
