@@ -17,11 +17,8 @@ import (
 )
 
 func decode(fields string) (*projection.Event, error) {
-	payload, err := new(
-		canonical.Parser,
-	).Parse(
-		[]byte(`{"source_account":"G","transaction_hash":"h","created_at":"2026-01-01T00:00:00Z",` + fields + `}`),
-	)
+	const common = `{"source_account":"G","transaction_hash":"h","created_at":"2026-01-01T00:00:00Z",`
+	payload, err := new(canonical.Parser).Parse([]byte(common + fields + `}`))
 	if err != nil {
 		return nil, err
 	}

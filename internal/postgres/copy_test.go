@@ -38,12 +38,8 @@ func TestCopiedValuesAreThoseThatPostgresParses(t *testing.T) {
 			Text("at_text", func(r *row) string { return r.at.Format(time.RFC3339) }),
 		}, rows))
 		var agreeing int
-		err = tx.QueryRow(
-			t.Context(),
-			`select count(*) from copied where n::text = n_text::numeric::text and at = at_text::timestamptz`,
-		).Scan(
-			&agreeing,
-		)
+		const query = `select count(*) from copied where n::text = n_text::numeric::text and at = at_text::timestamptz`
+		err = tx.QueryRow(t.Context(), query).Scan(&agreeing)
 		if agreeing != 3000 {
 			t.Errorf("%d of 3000 rows agree", agreeing)
 		}

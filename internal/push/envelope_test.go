@@ -71,10 +71,8 @@ func TestTheValidatorNamesTheFieldAtFault(t *testing.T) {
 func TestOperationIDsAreUnambiguous(t *testing.T) {
 	seen := map[string]bool{}
 	for _, names := range [][2]string{{"a:b", "c"}, {"a", "b:c"}, {"a%3Ab", "c"}, {"a", "b:c:1"}} {
-		id := admit(
-			t,
-			strings.Replace(sound, `"c","eventId":"e"`, fmt.Sprintf(`%q,"eventId":%q`, names[0], names[1]), 1),
-		).OperationID
+		body := strings.Replace(sound, `"c","eventId":"e"`, fmt.Sprintf(`%q,"eventId":%q`, names[0], names[1]), 1)
+		id := admit(t, body).OperationID
 		if seen[id] {
 			t.Errorf("%q got the id %s of another event", names, id)
 		}
@@ -91,25 +89,15 @@ func FuzzAdmit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, template string) {
 		body := strings.ReplaceAll(template, "$SEED", seed)
 		item := admit(t, body)
-		if kept := fmt.Sprint(
-			item.OperationID,
-			item.ContractID,
-			item.Type,
-			item.Problem(),
-			string(item.Payload),
-		); strings.Contains(
-			kept,
-			seed,
-		) {
+		kept := fmt.Sprint(item.OperationID, item.ContractID, item.Type, item.Problem(), string(item.Payload))
+		if strings.Contains(kept, seed) {
 			t.Fatalf("the seed is in %s", kept)
 		}
 		if item.Payload != nil {
 			decoder, tree := json.NewDecoder(bytes.NewReader(item.Payload)), any(nil)
 			decoder.UseNumber()
-			if err := decoder.Decode(
-				&tree,
-			); err != nil || hasPassword(tree) ||
-				item.Fingerprint != sha256.Sum256(item.Payload) {
+			err := decoder.Decode(&tree)
+			if err != nil || hasPassword(tree) || item.Fingerprint != sha256.Sum256(item.Payload) {
 				t.Fatalf("%s is unredacted, or has another fingerprint: %v", item.Payload, err)
 			}
 		}

@@ -43,19 +43,8 @@ func TestThoseWhoArriveDuringACommitShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, failure := newGate(), errors.New("the database is down")
 		impatient, leave := context.WithCancel(t.Context())
-		first, second, leaver, third := g.submit(
-			t.Context(),
-			1,
-		), g.submit(
-			t.Context(),
-			1,
-		), g.submit(
-			impatient,
-			1,
-		), g.submit(
-			t.Context(),
-			1,
-		)
+		first, second := g.submit(t.Context(), 1), g.submit(t.Context(), 1)
+		leaver, third := g.submit(impatient, 1), g.submit(t.Context(), 1)
 		if leave(); !errors.Is(<-leaver, context.Canceled) || len(first) > 0 {
 			t.Error("a sender that left still waits, or another was answered before its commit")
 		}
