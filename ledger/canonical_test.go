@@ -236,3 +236,11 @@ func FuzzEscape(f *testing.F) {
 		}
 	})
 }
+
+func TestMaxDepthIsTheParsersLimit(t *testing.T) {
+	for depth, accepted := range map[int]bool{ledger.MaxDepth: true, ledger.MaxDepth + 1: false} {
+		if _, err := canonicalForm(strings.Repeat("[", depth) + strings.Repeat("]", depth)); (err == nil) != accepted {
+			t.Errorf("at a depth of %d: got %v", depth, err)
+		}
+	}
+}

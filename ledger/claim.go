@@ -19,17 +19,23 @@ const DefaultSchema = "tidemark"
 // Tx is a transaction of the caller's, with the schema that holds Tidemark's tables.
 type Tx struct{ tx postgres.Tx }
 
-// InTx prepares a transaction for [Claim]. The caller still commits it or rolls it back.
+// InTx prepares a transaction for [Claim]. The schema is usually [DefaultSchema], and migrations.Apply must have
+// created its tables. The caller still commits the transaction or rolls it back.
 func InTx(tx pgx.Tx, schema string) Tx { return Tx{postgres.InTx(tx, schema)} }
 
-// Claim takes one event into a stream of the caller's own, inside the caller's
-// transaction, and creates the stream if need be. Paging tokens must be
-// positive and rise from one new event to the next.
+// Claim records one event in a stream of the caller's own, inside the caller's transaction. It creates the stream if
+// need be, and refuses one that belongs to a listener. Paging tokens must be positive, and rise from one new event to
+// the next. Other claims in the same stream wait until the transaction ends.
 //
-// On [Applied], write the event's effects in the same transaction and commit.
-// On [Duplicate], there is nothing to do. On [Rejected], the error is a
-// [*ConflictError] or a [*StaleError]; only the rejection was written, so commit
-// to keep it. After any other error, roll back.
+// The outcome says what to do next:
+//
+//   - [Applied]: write the event's effects in the same transaction, and commit.
+//   - [Duplicate]: nothing; the effects were written with the first delivery.
+//   - [PassedOver]: nothing; the event lies in history that was pruned.
+//   - [Rejected]: the error is a [*ConflictError] or a [*StaleError]. Only the rejection was written, so commit if you
+//     want to keep it.
+//
+// After any other error, roll back.
 func Claim(ctx context.Context, tx Tx, stream string, e Event) (Outcome, error) {
 	if e.OperationID == "" || e.PagingToken <= 0 {
 		return "", errors.New("an event needs an operation id and a positive paging token")

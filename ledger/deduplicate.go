@@ -2,14 +2,15 @@ package ledger
 
 import "github.com/tidemark/tidemark/internal/canonical"
 
-// Deduplicator decides whether events are new to a stream. It reads and writes nothing: [Claim] and the listener lock
-// the stream, tell it what is stored, and act on its answers.
+// Deduplicator decides whether events are new to a stream, by the rules in the package's overview. It does not touch
+// the database: [Claim] and the listener lock the stream, tell it what is stored, and act on its answers. The zero
+// value is an empty stream that takes events in any order.
 type Deduplicator struct {
 	// Stored holds, by operation id, the first deliveries of the events that will be checked. Only the Fingerprint and
 	// the Payload are read. The Payload is nil if it was pruned.
 	Stored map[string]Event
 
-	// InOrder refuses a new event whose paging token is not past Cursor.
+	// InOrder rejects as stale a new event whose paging token is not past Cursor.
 	InOrder bool
 	// Cursor is the greatest paging token that the stream has passed.
 	Cursor int64
@@ -22,14 +23,15 @@ type Deduplicator struct {
 
 // Verdict is a [Deduplicator]'s answer. The zero value means that the event is new.
 type Verdict struct {
-	Outcome Outcome // Duplicate, Rejected, or PassedOver for a pruned event
-	Refusal Refusal // why it is Rejected
+	Outcome Outcome // [Duplicate], [Rejected], or [PassedOver] for a pruned event
+	Refusal Refusal // why it is rejected; nil for the other outcomes
 }
 
 // New reports whether the event is not in the event ledger, and may enter it.
 func (v Verdict) New() bool { return v.Outcome == "" }
 
-// Check decides one delivery. It remembers a new event, so a second delivery of it is no longer new.
+// Check decides one delivery. It adds a new event to Stored and advances Cursor, so a second delivery of it is no
+// longer new. It fails only if two payloads cannot be compared.
 func (d *Deduplicator) Check(e *Event) (Verdict, error) {
 	first, found := d.Stored[e.OperationID]
 	switch {
@@ -47,9 +49,10 @@ func (d *Deduplicator) Check(e *Event) (Verdict, error) {
 	return Verdict{}, nil
 }
 
+// compare decides whether a second delivery of an id is a duplicate or a conflict.
 func (d *Deduplicator) compare(first, again *Event) (Verdict, error) {
-	redactedLess := again.WholeKeyFingerprint != Fingerprint{} && first.Fingerprint == again.WholeKeyFingerprint
-	if first.Fingerprint == again.Fingerprint || redactedLess {
+	sameOlderForm := again.WholeKeyFingerprint != Fingerprint{} && first.Fingerprint == again.WholeKeyFingerprint
+	if first.Fingerprint == again.Fingerprint || sameOlderForm {
 		return Verdict{Outcome: Duplicate}, nil
 	}
 	conflict := &ConflictError{OperationID: again.OperationID}

@@ -12,22 +12,23 @@ type Code string
 
 // The rejection codes.
 const (
-	CodeConflict Code = "EVENT_ID_CONFLICT"
-	CodeStale    Code = "STALE_INGESTION_EVENT"
-	CodeInvalid  Code = "INVALID_EVENT"
+	CodeConflict Code = "EVENT_ID_CONFLICT" // see [ConflictError]
+	CodeStale    Code = "STALE_INGESTION_EVENT" // see [StaleError]
+	CodeInvalid  Code = "INVALID_EVENT" // see [InvalidError]
 )
 
 // Refusal is the reason why a delivery was rejected: a [*ConflictError], a
 // [*StaleError] or an [*InvalidError]. Delivering it again cannot help.
 type Refusal interface {
 	error
+	// Code names the cause, as it is stored in a [Rejection].
 	Code() Code
 }
 
 // ConflictError reports a known operation id that came with other content.
 type ConflictError struct {
-	OperationID string
-	Fields      []string // paths that differ; none if the first payload was pruned
+	OperationID string // the id that both deliveries have
+	Fields      []string // the paths that differ, such as payload.amount; none if the first payload was pruned
 }
 
 // Code returns [CodeConflict].
@@ -47,8 +48,8 @@ func (e *ConflictError) Error() string {
 
 // StaleError reports a new operation at or behind the stream's cursor.
 type StaleError struct {
-	OperationID string
-	Cursor      int64
+	OperationID string // of the rejected event
+	Cursor      int64 // the paging token that the stream had passed
 }
 
 // Code returns [CodeStale].
@@ -59,9 +60,9 @@ func (e *StaleError) Error() string {
 		"if the filter was widened or a gap accepted, admit it with %s", e.OperationID, e.Cursor, fault.Backfill)
 }
 
-// InvalidError reports a delivery that is no well-formed event.
+// InvalidError reports a delivery that is not a well-formed event.
 type InvalidError struct {
-	Detail string
+	Detail string // what is wrong with it
 }
 
 // Code returns [CodeInvalid].

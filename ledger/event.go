@@ -5,19 +5,29 @@ import (
 	"encoding/hex"
 )
 
-// Event is an operation or a pushed event, ready to be claimed.
+// Event is a Stellar operation, a pushed event, or an event of the caller's own. [NewEvent] makes one.
 type Event struct {
-	OperationID   string
-	PagingToken   int64 // for a pushed event, its sequence
-	Type          string
+	// OperationID identifies the event within its stream. For an operation it is Horizon's id, and for a pushed event
+	// contractId:eventId:sequence.
+	OperationID string
+	// PagingToken orders the events. For an operation it is Horizon's paging token, and for a pushed event its sequence.
+	PagingToken int64
+	// Type is the kind of event. For an operation it is Horizon's name of the type, such as payment.
+	Type string
+	// SchemaVersion is the version of the payload's format, from 1.
 	SchemaVersion int64
-	ContractID    string // for pushed events only
-	Payload       []byte // in canonical form
-	Fingerprint   Fingerprint
+	// ContractID is the contractId of a pushed event. It is empty for an operation.
+	ContractID string
+	// Payload is the event's JSON, in canonical form.
+	Payload []byte
+	// Fingerprint is the SHA-256 of Payload. [Event.SetPayload] sets both.
+	Fingerprint Fingerprint
 
-	// WholeKeyFingerprint is the fingerprint that a pushed event has when only
-	// whole keys are redacted, or zero if that is the same. The first release
-	// stored this one, and a pruned event leaves nothing else to compare with.
+	// WholeKeyFingerprint is a second fingerprint by which a pushed event is recognised as a duplicate. Only the listener
+	// sets it, and only where it differs from Fingerprint.
+	//
+	// Storage format 1 redacted a key only if all of it was a secret's name, not if it ended in one. This is the
+	// fingerprint under that rule. Once such an event is pruned, there is nothing else to compare a delivery with.
 	WholeKeyFingerprint Fingerprint
 }
 
@@ -33,7 +43,7 @@ func NewEvent(operationID string, pagingToken int64, eventType string, body []by
 	return e, nil
 }
 
-// SetPayload gives the event a canonical payload and its fingerprint.
+// SetPayload sets Payload and Fingerprint. The bytes must be in canonical form already, as from [Value.Append].
 func (e *Event) SetPayload(canonical []byte) {
 	e.Payload, e.Fingerprint = canonical, sha256.Sum256(canonical)
 }
@@ -41,21 +51,29 @@ func (e *Event) SetPayload(canonical []byte) {
 // Fingerprint is the SHA-256 of a canonical payload.
 type Fingerprint [sha256.Size]byte
 
+// String returns the fingerprint in hex.
 func (f Fingerprint) String() string { return hex.EncodeToString(f[:]) }
 
 // MarshalText writes the fingerprint in hex.
 func (f Fingerprint) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
-// Outcome is what became of a delivery. Its first values are also the statuses
-// of a ledger row.
+// Outcome is what became of a delivery.
 type Outcome string
 
-// The outcomes.
+// The outcomes. An event that the event ledger holds has one of the first three as its status.
 const (
-	Applied     Outcome = "applied"
-	Quarantined Outcome = "quarantined"
-	Discarded   Outcome = "discarded"
-	Duplicate   Outcome = "duplicate"
-	Rejected    Outcome = "rejected"
-	PassedOver  Outcome = "passed_over"
+	Applied     Outcome = "applied" // the event is new, and its effects commit with it
+	Quarantined Outcome = "quarantined" // it is stored, but has no effects until it is replayed
+	Discarded   Outcome = "discarded" // it was quarantined, and will never be applied
+	Duplicate   Outcome = "duplicate" // it was already stored, with the same payload
+	Rejected    Outcome = "rejected" // it is a conflict, stale or invalid; see [Refusal]
+	PassedOver  Outcome = "passed_over" // the stream's filter does not keep it, or it lies in pruned history
 )
+
+// Record is an event as the event ledger holds it.
+type Record struct {
+	Event
+	Status       Outcome // [Applied], [Quarantined] or [Discarded]
+	FeedPosition int64 // its number among the stream's applied events, from 1; zero unless it is applied
+	RecordedAt   time.Time // when it was stored
+}

@@ -3,7 +3,7 @@ package ledger
 import "github.com/tidemark/tidemark/internal/canonical"
 
 // MaxDepth is how deeply an event's objects and arrays may nest.
-const MaxDepth = canonical.MaxDepth
+const MaxDepth = 64
 
 // Parser reads JSON into its canonical form. The zero value is ready to use.
 type Parser struct{ parser canonical.Parser }
@@ -17,8 +17,12 @@ func (p *Parser) Parse(text []byte) (*Value, error) {
 	return (*Value)(v), nil
 }
 
-// Value is parsed JSON. Package quarantine can read its version and redact it.
-type Value canonical.Value
+// Value is parsed JSON, from [Parser.Parse]. It is opaque: package quarantine can read its version and redact it, and
+// [Value.Append] writes it out.
+type Value tree
+
+// tree is what a Value is to Tidemark's own packages, which convert between the two.
+type tree = canonical.Value
 
 // Append appends the value's canonical form to dst.
 func (v *Value) Append(dst []byte) []byte { return (*canonical.Value)(v).Append(dst) }
@@ -27,5 +31,5 @@ func (v *Value) Append(dst []byte) []byte { return (*canonical.Value)(v).Append(
 // UTF-8, and each byte of U+FFFD itself become U+FFFD and two hex digits. All other text is unchanged.
 func Escape(raw []byte) string { return canonical.Escape(raw) }
 
-// Unescape gives back the bytes that [Escape] made a text of.
+// Unescape reverses [Escape]. Use it to get the exact bytes of a stored memo or string.
 func Unescape(text string) []byte { return canonical.Unescape(text) }

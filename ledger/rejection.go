@@ -6,27 +6,29 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Rejection is a row of event_rejections.
+// Rejection is a delivery that was rejected, as the table event_rejections keeps it. Repeats of it share one row.
 type Rejection struct {
-	ID          int64          `json:"id,string"`
-	Stream      string         `json:"stream"`
-	OperationID string         `json:"operationId"`
-	Code        Code           `json:"code"`
-	Detail      string         `json:"detail"`
-	Count       int64          `json:"count"`
-	FirstSeenAt time.Time      `json:"firstSeenAt"`
-	LastSeenAt  time.Time      `json:"lastSeenAt"`
-	Payload     jsontext.Value `json:"payload,omitzero"`
-	Differences []Difference   `json:"differences,omitempty"` // of a conflict, while both payloads are kept
+	ID          int64          `json:"id,string"` // later rejections have greater ids
+	Stream      string         `json:"stream"` // the stream that rejected it
+	OperationID string         `json:"operationId"` // empty if the delivery was too malformed to have one
+	Code        Code           `json:"code"` // the cause
+	Detail      string         `json:"detail"` // the cause in words
+	Count       int64          `json:"count"` // how often it was delivered
+	FirstSeenAt time.Time      `json:"firstSeenAt"` // the first of those times
+	LastSeenAt  time.Time      `json:"lastSeenAt"` // the last of them
+	Payload     jsontext.Value `json:"payload,omitzero"` // what was delivered; nil if it was not kept
+
+	// Differences compares a conflict with the stored event. It is nil unless both payloads are kept.
+	Differences []Difference   `json:"differences,omitempty"`
 }
 
-// RejectionQuery selects rejections. Zero fields select everything.
+// RejectionQuery selects rejections, newest first. The zero value selects them all.
 type RejectionQuery struct {
-	Stream      string
-	Code        Code
-	OperationID string
-	Before      int64 // the id at which the previous page ended
-	Limit       int
+	Stream      string // if set, only this stream's rejections
+	Code        Code // if set, only those with this cause
+	OperationID string // if set, only those of this event
+	Before      int64 // if set, only smaller ids; give the last id of the previous page
+	Limit       int // the most rejections to return; zero means no limit
 }
 
 // Difference is one field in which two deliveries of an event differ.

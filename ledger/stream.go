@@ -12,32 +12,24 @@ const (
 	ClaimedStream StreamKind = "claimed" // a program's own calls of [Claim], in order
 )
 
-// Record is an event as the ledger holds it.
-type Record struct {
-	Event
-	Status       Outcome // Applied, Quarantined or Discarded
-	FeedPosition int64
-	RecordedAt   time.Time
-}
 
-// Gap is a part of the chain that a stream skipped on an operator's word: the
-// tokens above After, up to and with Through.
+// Gap is a range of the chain that a stream has skipped, because an operator accepted the loss.
 type Gap struct {
-	After      int64     `json:"after,string"`
-	Through    int64     `json:"through,string"`
-	Reason     string    `json:"reason"`
-	AcceptedAt time.Time `json:"acceptedAt"`
+	After      int64     `json:"after,string"` // the last paging token before the gap
+	Through    int64     `json:"through,string"` // the last paging token in it
+	Reason     string    `json:"reason"` // the operator's reason
+	AcceptedAt time.Time `json:"acceptedAt"` // when it was skipped
 }
 
-// Tally counts outcomes.
+// Tally counts deliveries by their [Outcome], and rejected ones by their cause.
 type Tally struct {
-	Applied     int64 `json:"applied"`
-	Duplicate   int64 `json:"duplicate"`
-	Quarantined int64 `json:"quarantined"`
-	Conflict    int64 `json:"conflict"`
-	Stale       int64 `json:"stale"`
-	Invalid     int64 `json:"invalid"`
-	PassedOver  int64 `json:"passedOver"`
+	Applied     int64 `json:"applied"` // new, and given to the projections
+	Duplicate   int64 `json:"duplicate"` // already stored
+	Quarantined int64 `json:"quarantined"` // new, and put in quarantine
+	Conflict    int64 `json:"conflict"` // rejected with [CodeConflict]
+	Stale       int64 `json:"stale"` // rejected with [CodeStale]
+	Invalid     int64 `json:"invalid"` // rejected with [CodeInvalid]
+	PassedOver  int64 `json:"passedOver"` // not kept by the filter, or in pruned history
 }
 
 // Total is the number of deliveries.

@@ -11,8 +11,9 @@ import (
 
 // VersionError reports a database whose schema is not this build's.
 type VersionError struct {
-	Schema           string
-	Database, Binary int
+	Schema string // the schema's name
+	Database int // the version that it has; zero if it has no Tidemark tables
+	Binary int // the version that this build needs, which is [Latest]
 }
 
 func (e *VersionError) Error() string {
@@ -31,7 +32,8 @@ func (e *VersionError) Error() string {
 
 // EncodingError reports a database or a session that would garble the chain's text.
 type EncodingError struct {
-	Setting, Encoding string
+	Setting string // server_encoding or client_encoding
+	Encoding string // the value that it has, in place of UTF8
 }
 
 func (e *EncodingError) Error() string {
@@ -42,8 +44,8 @@ func (e *EncodingError) Error() string {
 	return fmt.Sprintf("%s is %s, which would garble memos and other text; %s", e.Setting, e.Encoding, remedy)
 }
 
-// Check returns a [*VersionError] unless the schema is at [Latest], or an
-// [*EncodingError]. It writes nothing.
+// Check returns nil if this build can use the schema as it is. It returns a [*VersionError] if the schema is not at
+// [Latest], and an [*EncodingError] if text would be garbled. It writes nothing.
 func Check(ctx context.Context, db DB, schema string) error {
 	return pgx.BeginTxFunc(ctx, db, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		found, err := inspect(ctx, tx, schema)
@@ -68,6 +70,7 @@ type installation struct {
 	version      int    // 0 before the first migration
 }
 
+// inspect checks the encoding, and reads what the schema has.
 func inspect(ctx context.Context, tx pgx.Tx, schema string) (found installation, err error) {
 	const look = `
 		select exists (select from pg_namespace where nspname = $1),

@@ -1,11 +1,14 @@
-// Package migrations creates and upgrades Tidemark's Postgres schema.
+// Package migrations creates and upgrades Tidemark's tables in a Postgres schema.
 //
-// Each migration is a numbered SQL file embedded in the binary. [Apply] runs
-// the missing ones in a single transaction under an advisory lock, so replicas
-// may start at once and an interrupted upgrade leaves nothing behind.
+// A listener migrates its database when it runs, so most programs never call this package. Call [Apply] before you use
+// ledger.Claim without a listener, or to migrate in a separate step of a deployment. [Check] says whether that is due.
 //
-// A migration changes only the shape of large tables. The listener fills in
-// their old rows afterwards, in small steps.
+// Each migration is a numbered SQL file embedded in the binary. Apply runs the missing ones in a single transaction
+// under an advisory lock, so replicas may start at once and an interrupted upgrade leaves nothing behind. There are no
+// migrations back.
+//
+// A migration does not rewrite large tables; it only adds their new columns. The listener fills those in for the old
+// rows afterwards, in small steps.
 package migrations
 
 import (
@@ -26,22 +29,24 @@ import (
 //go:embed *.sql
 var files embed.FS
 
-var names, _ = fs.Glob(files, "*.sql") // sorted; it fails only for a bad pattern
+// names lists the migrations in order. Glob fails only for a bad pattern.
+var names, _ = fs.Glob(files, "*.sql")
 
 // DB is a pgx pool or connection.
 type DB interface {
+	// BeginTx starts a transaction.
 	BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error)
 }
 
 // Latest is the schema version that this build works with.
 func Latest() int { return len(names) }
 
-// Apply brings the schema to [Latest] and returns how many migrations it ran.
-// A newer database is refused with a [*VersionError], and one that would garble
-// text with an [*EncodingError].
+// Apply creates the schema if need be, brings it to [Latest], and returns how many migrations it ran. The schema is
+// usually "tidemark". A newer database is refused with a [*VersionError], and one that would garble text with an
+// [*EncodingError].
 //
-// While another session holds a lock that it needs, as pg_dump does, it steps
-// back and tries again, so that others do not queue behind it for long.
+// If another session holds a lock that it needs, as pg_dump does, it rolls back and tries again until ctx ends. That
+// way other sessions do not queue behind it for long.
 func Apply(ctx context.Context, db DB, schema string) (ran int, err error) {
 	const lockNotAvailable, deadlock = "55P03", "40P01"
 	for delays := retry.NewBackoff(2*time.Second, 20*time.Second); ; {
@@ -58,7 +63,8 @@ func Apply(ctx context.Context, db DB, schema string) (ran int, err error) {
 	}
 }
 
-// ApplyIn is one attempt of [Apply], inside the caller's transaction.
+// ApplyIn is [Apply] inside the caller's transaction, for example one that also migrates the caller's own tables. It
+// makes one attempt, and fails if it must wait over 1.5 s for a table's lock.
 func ApplyIn(ctx context.Context, tx pgx.Tx, schema string) (ran int, err error) {
 	const (
 		takeTurn     = `select pg_advisory_xact_lock(hashtext('tidemark migrations'), hashtext($1))`
@@ -102,6 +108,7 @@ func ApplyIn(ctx context.Context, tx pgx.Tx, schema string) (ran int, err error)
 	return Latest() - found.version, err
 }
 
+// run runs one migration, and lists it in the table of versions.
 func run(ctx context.Context, tx pgx.Tx, version int, versionTable string) error {
 	script, err := files.ReadFile(names[version-1])
 	if err != nil {

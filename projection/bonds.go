@@ -7,15 +7,15 @@ import (
 	"github.com/tidemark/tidemark/internal/postgres"
 )
 
-// bondFunction is the function whose declared calls [Bonds] reads. Each of its
-// versions must name the arguments identity, amount and duration.
+// bondFunction is the function whose declared calls [Bonds] reads.
 const bondFunction = "create_bond"
 
-// Bonds fills the tables bonds and identities from declared calls of create_bond.
+// Bonds fills the tables bonds and identities from declared calls of create_bond. Each declared version must name the
+// arguments identity (an address), amount and duration (integers).
 //
-// It is also the model of a projection that keeps state and yet takes events in
-// any order: each identity remembers the chain positions of its first and last
-// bond, and a bond changes only what its own position entitles it to.
+// It also shows how a projection can keep state and yet take events in any order. Each identity stores the paging
+// tokens of its first and last bond. A new bond sets the start only if it is earlier than the first, and the amount and
+// duration only if it is later than the last.
 func Bonds() Projection {
 	bonds := Table{
 		Name:    "bonds",
@@ -54,23 +54,28 @@ func matchesBond(e *Event, stored [][]string) bool {
 func applyBonds(ctx context.Context, tx postgres.Tx, batch Batch) error {
 	const record = `
 		with added as (
-			insert into tidemark.bonds (stream_name, operation_id, paging_token, contract_id, identity, amount, duration, closed_at)
+			insert into tidemark.bonds
+				(stream_name, operation_id, paging_token, contract_id, identity, amount, duration, closed_at)
 			select $1, * from unnest($2::text[], $3::bigint[], $4::text[], $5::text[],
 			                         $6::text[]::numeric[], $7::text[]::numeric[], $8::timestamptz[])
 			returning *
 		)
-		insert into tidemark.identities as old (stream_name, address, bonded_amount, bond_duration, bond_start, first_token, last_token)
+		insert into tidemark.identities as old
+			(stream_name, address, bonded_amount, bond_duration, bond_start, first_token, last_token)
 		select distinct on (identity) stream_name, identity, amount, duration,
 		       first_value(closed_at) over chain, first_value(paging_token) over chain, paging_token
 		from added
 		window chain as (partition by identity order by paging_token)
 		order by identity, paging_token desc
 		on conflict (stream_name, address) do update set
-			bonded_amount = case when excluded.last_token > old.last_token then excluded.bonded_amount else old.bonded_amount end,
-			bond_duration = case when excluded.last_token > old.last_token then excluded.bond_duration else old.bond_duration end,
-			bond_start    = case when excluded.first_token < old.first_token then excluded.bond_start else old.bond_start end,
-			first_token   = least(old.first_token, excluded.first_token),
-			last_token    = greatest(old.last_token, excluded.last_token)`
+			bonded_amount = case when excluded.last_token > old.last_token
+				then excluded.bonded_amount else old.bonded_amount end,
+			bond_duration = case when excluded.last_token > old.last_token
+				then excluded.bond_duration else old.bond_duration end,
+			bond_start = case when excluded.first_token < old.first_token
+				then excluded.bond_start else old.bond_start end,
+			first_token = least(old.first_token, excluded.first_token),
+			last_token = greatest(old.last_token, excluded.last_token)`
 	var (
 		ids, contracts, identities, amounts, durations []string
 		tokens                                         []int64

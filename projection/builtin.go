@@ -23,16 +23,16 @@ func BuiltIn(name string) (Projection, bool) {
 	return Projection{}, false
 }
 
-// Table describes one table of a built-in projection. Rebuilding, verifying, searching and archiving a stream all go by
-// this description, and know no table themselves.
+// Table describes one table of a built-in projection. Tidemark rebuilds, verifies, searches and archives the table by
+// this description. A projection of your own needs none.
 type Table struct {
 	// Name is the table's name in Tidemark's schema. Every table has the column stream_name.
 	Name string
 
-	// Fields lists SQL expressions of type text that spell out a row. It is empty unless each row belongs to one event,
-	// and has its operation_id.
+	// Fields is a select list that gives a row's values as text. It is set only if each row belongs to one event, and
+	// has that event's operation_id.
 	Fields string
-	// Matches reports whether rows, which hold Fields with the empty text for null, are what an event should have.
+	// Matches reports whether an event's stored rows are right. Each row holds the values of Fields, with "" for null.
 	Matches func(e *Event, rows [][]string) bool
 
 	// Mismatches is a query for the keys of wrong rows in the stream $1, for a table that sums up many events.
@@ -49,6 +49,7 @@ type Table struct {
 // Tables describes a built-in projection's tables. Other projections have none.
 func (p *Projection) Tables() []Table { return slices.Clone(p.tables) }
 
+// builtIn makes a built-in projection, whose Reset deletes the stream's rows from its tables.
 func builtIn(name string, apply func(context.Context, postgres.Tx, Batch) error, tables ...Table) Projection {
 	return Projection{
 		Name: name, Order: AnyOrder, Start: FromOldest, tables: tables,
@@ -65,9 +66,15 @@ func builtIn(name string, apply func(context.Context, postgres.Tx, Batch) error,
 	}
 }
 
-// closedAtField and closedAt spell an event's close time alike, for [Table.Matches].
+// closedAtField and closedAt give an event's close time as the same text, in SQL and in Go, for [Table.Matches].
 const closedAtField = `extract(epoch from closed_at)::bigint::text`
 
 func closedAt(e *Event) string { return strconv.FormatInt(e.ClosedAt.Unix(), 10) }
 
 func sameRows(a, b [][]string) bool { return slices.EqualFunc(a, b, slices.Equal) }
+
+// eventRow is an event on its way into a table.
+type eventRow struct {
+	*Event
+	stream string
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/postgres"
 )
 
-// ContractCalls fills the table contract_calls with one row for each direct call.
+// ContractCalls fills the table contract_calls with one row for each [Call]. A stream has it by default.
 func ContractCalls() Projection {
 	apply := func(ctx context.Context, tx postgres.Tx, batch Batch) error {
 		return copyCalls(ctx, tx, "tidemark.contract_calls", batch)
@@ -25,11 +25,6 @@ func ContractCalls() Projection {
 	})
 }
 
-// eventRow is an event on its way into a table.
-type eventRow struct {
-	*Event
-	stream string
-}
 
 var callColumns = []postgres.Column[eventRow]{
 	postgres.Text("stream_name", func(r *eventRow) string { return r.stream }),
@@ -64,6 +59,6 @@ func matchesCall(e *Event, stored [][]string) bool {
 	} else if version != strconv.FormatInt(call.Version, 10) || call.Version == 0 {
 		return false
 	}
-	a, b, err := canonical.ParseBoth(call.ArgsJSON(), []byte(args)) // jsonb spells it in its own way
+	a, b, err := canonical.ParseBoth(call.ArgsJSON(), []byte(args)) // jsonb does not keep the text as it was
 	return slices.Equal(fields, want) && err == nil && canonical.Diff(a, b, nil) == nil
 }

@@ -12,21 +12,21 @@ import (
 	"github.com/tidemark/tidemark/ledger"
 )
 
-// Event is a ledger event with what Tidemark has read from it. A pushed event
-// has only the ledger's fields and its feed position.
+// Event is an event with what Tidemark has decoded from its payload. A pushed event has only the fields of
+// [ledger.Event] and FeedPosition.
 type Event struct {
 	ledger.Event
-	FeedPosition int64
+	FeedPosition int64 // its number among the stream's applied events, from 1
 
-	SourceAccount   string
-	TransactionHash string
-	ClosedAt        time.Time
-	Memo            Memo
-	Transfers       []Transfer
+	SourceAccount   string // the G address of the operation's source
+	TransactionHash string // in hex
+	ClosedAt        time.Time // when the operation's ledger closed
+	Memo            Memo // of the operation's transaction
+	Transfers       []Transfer // the assets that it moved, if any
 	Call            *Call // nil unless the operation calls a contract
 }
 
-// Ledger returns the sequence of an operation's ledger.
+// Ledger returns the sequence of the Stellar ledger that an operation is in.
 func (e *Event) Ledger() uint32 { return chain.LedgerOf(e.PagingToken) }
 
 // Contract returns the contract that the event calls or that pushed it, if any.
@@ -37,7 +37,7 @@ func (e *Event) Contract() string {
 	return e.ContractID
 }
 
-// Key returns the event's key under [PerKey].
+// Key returns the event's key under [PerKey]: its contract if it has one, and otherwise its source account.
 func (e *Event) Key() string {
 	if contract := e.Contract(); contract != "" {
 		return contract
@@ -54,56 +54,41 @@ type Memo struct {
 
 // Transfer is one movement of an asset.
 type Transfer struct {
-	Leg       int    `json:"leg"`
+	Leg       int    `json:"leg"` // tells apart the transfers of one operation
 	Kind      string `json:"kind"`               // transfer, mint, burn or clawback
 	From      string `json:"from,omitzero"`      // a G or C address; for a mint, the asset's issuer
 	To        string `json:"to,omitzero"`        // a G or C address; for a burn, the issuer; empty for a clawback
 	ToMuxedID string `json:"toMuxedId,omitzero"` // in decimal; empty unless the receiver is muxed
 	Asset     string `json:"asset"`              // what arrived: native, or CODE:ISSUER
-	Amount    Amount `json:"amount"`
+	Amount    Amount `json:"amount"` // how much arrived
 
-	// What the sender spent. It differs from what arrived only in a path payment,
-	// and is empty if Horizon's record of one does not say.
+	// SentAsset and SentAmount are what the sender spent. That differs from what arrived only in a path payment. They
+	// are empty if Horizon's record of one does not say.
 	SentAsset  string `json:"sentAsset,omitzero"`
 	SentAmount Amount `json:"sentAmount,omitzero"`
 }
 
 // Amount is an exact number of units with seven decimals, such as "12.5000000".
-// pgx takes it for a numeric.
+// It can be passed to pgx as a numeric.
 type Amount string
 
-// Stroops returns the amount in ten-millionths. It can exceed an int64.
+// Stroops returns the amount in ten-millionths. It can exceed an int64. It is nil for the empty amount.
 func (a Amount) Stroops() *big.Int {
 	n, _ := new(big.Int).SetString(strings.Replace(string(a), ".", "", 1), 10)
 	return n
 }
 
-// Call is a direct call of a contract's function.
+// Call is an operation's call of a contract's function. Calls that one contract makes of another are not seen.
 type Call struct {
-	ContractID string
-	Function   string
-	Version    int64 // of the declaration that it matches; 0 if undeclared
-	Args       []Arg
+	ContractID string // the contract's C address
+	Function   string // the function's name
+	Version    int64 // of the declaration that it matches; zero if the function is undeclared
+	Args       []Arg // in order
 }
 
-// Arg is an argument of a call.
-type Arg struct {
-	Name  string // empty if the call is undeclared
-	Type  string // as declarations spell it, such as address or i128
-	JSON  jsontext.Value
-	Value xdr.ScVal
-}
 
-// Text returns the JSON without the quotes of a string: an address, a symbol,
-// or an integer of any width in decimal.
-func (a Arg) Text() string {
-	if text, err := jsontext.AppendUnquote(nil, a.JSON); err == nil {
-		return string(text)
-	}
-	return string(a.JSON)
-}
 
-// Arg returns a declared call's argument, or the zero Arg.
+// Arg returns a declared call's argument by name, or the zero Arg if it has no such argument.
 func (c *Call) Arg(name string) Arg {
 	for _, a := range c.Args {
 		if a.Name == name {
@@ -132,4 +117,21 @@ func (c *Call) ArgsJSON() jsontext.Value {
 		out = append(out, a.JSON...)
 	}
 	return append(out, brackets[1])
+}
+
+// Arg is an argument of a call.
+type Arg struct {
+	Name  string // empty if the call is undeclared
+	Type  string // as declarations spell it, such as address or i128
+	JSON  jsontext.Value // the value as the table contract_calls stores it
+	Value xdr.ScVal // the value as it is on the chain
+}
+
+// Text returns the JSON without the quotes of a string: an address, a symbol,
+// or an integer of any width in decimal.
+func (a Arg) Text() string {
+	if text, err := jsontext.AppendUnquote(nil, a.JSON); err == nil {
+		return string(text)
+	}
+	return string(a.JSON)
 }

@@ -1,10 +1,53 @@
 package projection_test
 
 import (
+	"context"
 	"fmt"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/tidemark/tidemark/projection"
 )
+
+// A projection in Go that credits each payment to the customer whom its memo names. Give it to a listener in
+// Stream.Projections.
+func ExampleProjection() {
+	const depositAccount = "GAAZI4TCR3TY5OJHCTJC2A4QSY6CJWJH5IAJTGKIN2ER7LBNVKOCCWN7"
+	credits := projection.Projection{
+		Name:  "credits",
+		Order: projection.AnyOrder, // a sum is the same in any order
+		Apply: func(ctx context.Context, tx pgx.Tx, batch projection.Batch) error {
+			for event, transfer := range batch.Transfers() {
+				if transfer.To != depositAccount || transfer.Asset != "native" {
+					continue
+				}
+				const credit = `update customers set balance = balance + $1 where memo = $2`
+				updated, err := tx.Exec(ctx, credit, transfer.Amount, event.Memo.Text)
+				if err != nil {
+					return err
+				}
+				if updated.RowsAffected() == 0 { // the payment waits in quarantine, and the others go on
+					return projection.Reject("no customer has the memo %q", event.Memo.Text)
+				}
+			}
+			return nil
+		},
+	}
+	fmt.Println(credits.Name, credits.Order)
+	// Output: credits any
+}
+
+// A projection in SQL that sums up what each account has received.
+func ExampleSQL() {
+	const apply = `
+		insert into received as old (account, asset, total)
+		select to_account, asset, sum(amount) from new_transfers where kind = 'transfer' group by 1, 2
+		on conflict (account, asset) do update set total = old.total + excluded.total`
+	received := projection.SQL("received", projection.AnyOrder, apply, `delete from received`)
+	received.Start = projection.FromOldest // if the stream already has events, begin with those
+	fmt.Println(received.Name, received.Order)
+	// Output: received any
+}
 
 func ExampleBatch_Transfers() {
 	batch := projection.Batch{Events: []*projection.Event{{

@@ -13,8 +13,8 @@ type rejectedError struct{ reason string }
 
 func (e *rejectedError) Error() string { return e.reason }
 
-// Reject returns the error by which a projection in Go says that some event in
-// the batch cannot be applied. The event is found and quarantined.
+// Reject returns an error for Apply to return when some event of the batch cannot be applied. There is no need to say
+// which: the listener finds it by trying parts of the batch, and quarantines it with this message.
 func Reject(format string, args ...any) error {
 	return &rejectedError{fmt.Sprintf(format, args...)}
 }
@@ -23,8 +23,9 @@ func Reject(format string, args ...any) error {
 // cardinality, data, constraints, limits, and exceptions raised by PL/pgSQL.
 var eventClasses = []string{"21", "22", "23", "54", "P0"}
 
-// Blame reports whether a projection's error belongs to an event, and if so
-// gives a cause that holds no SQL and no stack.
+// Blame reports whether an error from Apply is some event's fault, so that trying again cannot help. That is so for
+// [Reject], and for the Postgres errors that data can cause: SQLSTATE classes 21, 22, 23, 54 and P0. The cause is the
+// text for the quarantine entry, and holds no SQL and no stack.
 func Blame(err error) (cause string, ok bool) {
 	if rejected, ok := errors.AsType[*rejectedError](err); ok {
 		return rejected.reason, true

@@ -1,20 +1,3 @@
-// Package projection turns applied events into rows, inside the transaction
-// that claims them.
-//
-// Three projections are built in: [Transfers], [ContractCalls] and [Bonds].
-// [SQL] makes one from a statement. For one in Go, fill in a [Projection]:
-//
-//	projection.Projection{
-//		Name:  "credits",
-//		Order: projection.AnyOrder,
-//		Apply: func(ctx context.Context, tx pgx.Tx, batch projection.Batch) error {
-//			for event, transfer := range batch.Transfers() { … }
-//			return nil
-//		},
-//	}
-//
-// Apply may be called again with the same events after a rollback, so it must
-// have no effect outside tx. Effects that commit happen exactly once.
 package projection
 
 import (
@@ -28,48 +11,52 @@ import (
 // Order is what a projection needs of the order of its events.
 type Order string
 
-// The orders. Under PerKey and Strict, events behind an unresolved one with the
-// same key are held, and each call has at most one event a key.
+// The orders. Under PerKey and Strict, an event is held in quarantine while an earlier one with the same key is there,
+// and each call of Apply has at most one event for each key.
 const (
-	AnyOrder Order = "any"     // the result is the same in every order
-	PerKey   Order = "per-key" // the key is the contract for calls, else the source account
-	Strict   Order = "strict"  // the whole stream has one key
+	AnyOrder Order = "any"     // the result is the same in every order, as with inserts and sums
+	PerKey   Order = "per-key" // events with the same [Event.Key] must come in chain order
+	Strict   Order = "strict"  // all events must come in chain order: the whole stream has one key
 )
 
-// Start is where a projection begins when it joins a stream that has history.
+// Start is where a projection begins when it is added to a stream that already has events.
 type Start string
 
 // The starts.
 const (
-	FromOldest Start = "oldest" // catch up from the ledger first
-	FromNow    Start = "now"
+	FromOldest Start = "oldest" // it is first given the events that the event ledger holds
+	FromNow    Start = "now" // it is given only later events
 )
 
-// Projection writes the effects of events.
+// Projection writes the effects of events. Name, Order and Apply are required.
 type Projection struct {
+	// Name identifies the projection within its stream. It has up to 63 letters, digits, dots, dashes and underscores.
 	Name  string
+	// Order is what the projection needs of the order of its events.
 	Order Order
 
-	// Apply writes a batch. An error for which [Blame] finds a cause, or a
-	// panic, quarantines the events that fail alone. Any other is retried.
+	// Apply writes the effects of a batch in tx, which it must not commit or roll back. After a panic, or an error for
+	// which [Blame] finds a cause, the events that fail on their own are quarantined. Any other error is retried.
 	Apply func(ctx context.Context, tx pgx.Tx, batch Batch) error
 
-	// Reset undoes every Apply for the batch's stream; the batch has no events.
-	// Only a rebuild needs it.
+	// Reset undoes every Apply for the batch's stream; the batch has no events. It may be nil, but the projection then
+	// cannot be rebuilt.
 	Reset func(ctx context.Context, tx pgx.Tx, batch Batch) error
 
-	// Version stands for the code in the stream's definition. Change it when
-	// Apply changes, and writers that run the old code are refused.
+	// Version stands for the code in the stream's stored definition, and may be any text. Change it when Apply changes,
+	// and processes that still run the old code can no longer write.
 	Version string
 
+	// Start is required when the projection is added to a stream that already has events, and ignored otherwise.
 	Start   Start
+	// Timeout bounds each call of Apply. The default is 30 s.
 	Timeout time.Duration
 
-	// Retired removes the projection from the stream and leaves its rows.
+	// Retired removes the projection from the stream and leaves its rows. Only Name is needed with it.
 	Retired bool
 
 	tables []Table // of a built-in projection
-	check  func(ctx context.Context, tx pgx.Tx, batch Batch) error
+	check  func(ctx context.Context, tx pgx.Tx, batch Batch) error // of a SQL projection
 }
 
 // IsBuiltIn reports whether the projection is one of Tidemark's own.
@@ -87,11 +74,11 @@ func (p *Projection) Check(ctx context.Context, tx pgx.Tx, batch Batch) error {
 	return p.check(ctx, tx, batch)
 }
 
-// Batch is some newly applied events of one stream.
+// Batch is some events of one stream that are being applied.
 type Batch struct {
-	Stream string
-	Schema string // where Tidemark's tables are
-	Events []*Event
+	Stream string // the stream's name
+	Schema string // the Postgres schema that holds Tidemark's tables
+	Events []*Event // other projections are given the same ones, so do not change them
 }
 
 // Transfers yields every movement of an asset in the batch, with its event.

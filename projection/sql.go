@@ -14,9 +14,15 @@ import (
 	"github.com/tidemark/tidemark/internal/postgres"
 )
 
-// SQL returns a projection that runs the statements in apply once for each
-// batch. They read it as new_events, new_transfers and new_contract_calls. The
-// statements in reset, if any, undo them all for a rebuild.
+// SQL returns a projection that runs the statements in apply once for each batch. They read the batch from these
+// temporary relations, and must not end the transaction:
+//
+//   - new_events, with the main columns of horizon_events;
+//   - new_transfers, with the columns of transfers;
+//   - new_contract_calls, with the columns of contract_calls.
+//
+// The statements in reset undo all that apply has done, for a rebuild. If reset is empty, the projection cannot be
+// rebuilt. The text of apply is the projection's Version.
 func SQL(name string, order Order, apply, reset string) Projection {
 	p := Projection{Name: name, Order: order, Version: strings.TrimSpace(apply)}
 	p.Apply = func(ctx context.Context, tx pgx.Tx, batch Batch) error {
@@ -57,8 +63,8 @@ func checkReset(ctx context.Context, tx postgres.Tx, reset string) error {
 	return err
 }
 
-// runScript gives the server the context's deadline too, so that a statement
-// does not go on holding the cursor's lock after its client has given up.
+// runScript runs a projection's statements, and names the line of an error in them. It gives the server the context's
+// deadline too, so that a statement does not go on holding the cursor's lock after its client has given up.
 func runScript(ctx context.Context, tx postgres.Tx, script string) error {
 	const setLimit = `select set_config('statement_timeout', $1, true)`
 	var limit int64

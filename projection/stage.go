@@ -10,11 +10,9 @@ import (
 
 // staging creates what a SQL projection reads, in the session's temporary schema.
 //
-// The objects stay on the connection, since creating them for each commit would
-// bloat the catalogs. They hold no row past a commit, and depend on none of
-// Tidemark's tables, so they block no change of those: the columns are spelled
-// out, and new_events reaches the ledger through a function. That view costs
-// nothing unless it is read.
+// The objects stay on the connection, since creating them for each commit would bloat the catalogs. They hold no row
+// past a commit. They must not depend on Tidemark's tables, or they would block a migration of those. So the columns
+// are spelled out, and new_events reads the event ledger through a function. That view costs nothing unless it is read.
 const staging = `
 	drop view if exists pg_temp.new_events;
 	drop function if exists pg_temp.staged_events;

@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/postgres"
 )
 
-// Transfers fills the table transfers with one row for each movement of an asset.
+// Transfers fills the table transfers with one row for each [Transfer], with its memo. A stream has it by default.
 func Transfers() Projection {
 	apply := func(ctx context.Context, tx postgres.Tx, batch Batch) error {
 		return copyTransfers(ctx, tx, "tidemark.transfers", batch)

@@ -16,32 +16,33 @@ type Reason string
 
 // The reasons.
 const (
-	UnknownSchemaVersion Reason = "UNKNOWN_SCHEMA_VERSION"
-	UnknownOperationType Reason = "UNKNOWN_OPERATION_TYPE"
-	UnknownContractShape Reason = "UNKNOWN_CONTRACT_SHAPE"
-	Undecodable          Reason = "UNDECODABLE"
-	ProjectionFailed     Reason = "PROJECTION_FAILED"
-	Held                 Reason = "HELD"
+	UnknownSchemaVersion Reason = "UNKNOWN_SCHEMA_VERSION" // its schemaVersion is not among the known versions
+	UnknownOperationType Reason = "UNKNOWN_OPERATION_TYPE" // this build does not know the operation's type
+	UnknownContractShape Reason = "UNKNOWN_CONTRACT_SHAPE" // the call matches none of its contract's declarations
+	Undecodable          Reason = "UNDECODABLE" // the operation's fields cannot be read
+	ProjectionFailed     Reason = "PROJECTION_FAILED" // a projection rejected it, or failed because of it
+	Held                 Reason = "HELD" // an ordered projection must be given an earlier, quarantined event first
 )
 
-// Cause is a reason with its particulars. The zero value means that the event
-// can be applied.
+// Cause says why an event must be quarantined. The zero value means that it can be applied.
 type Cause struct {
-	Reason Reason
-	Detail string
+	Reason Reason // the kind of problem
+	Detail string // the problem in words, for an operator
 }
 
-// ReadVersion returns an envelope's schemaVersion, which is 1 when absent. It
-// refuses one that is malformed, or that a misspelt key contradicts.
+// ReadVersion returns the schemaVersion at the top level of an event, or 1 if there is none. It refuses a version that
+// is not a whole number from 1, and one that a misspelt key such as schema_version contradicts.
 func ReadVersion(event *ledger.Value) (int64, *ledger.InvalidError) {
 	envelope := (*canonical.Value)(event)
 	const key = "schemaVersion"
 	version, given := int64(1), envelope.Get(key)
 	if given != nil {
-		var whole bool
-		if version, whole = given.Int(); given.Kind() != canonical.Number || !whole || version < 1 {
-			return 0, &ledger.InvalidError{Detail: fmt.Sprintf("schemaVersion must be a whole number from 1 to %d, or absent", math.MaxInt64)}
+		number, whole := given.Int()
+		if given.Kind() != canonical.Number || !whole || number < 1 {
+			detail := fmt.Sprintf("schemaVersion must be a whole number from 1 to %d, or absent", math.MaxInt64)
+			return 0, &ledger.InvalidError{Detail: detail}
 		}
+		version = number
 	}
 	members := envelope.Items()
 	for i := range members {
@@ -51,28 +52,31 @@ func ReadVersion(event *ledger.Value) (int64, *ledger.InvalidError) {
 			continue
 		}
 		if other, _ := member.Int(); other != version || member.Kind() != canonical.Number {
-			return 0, &ledger.InvalidError{Detail: fmt.Sprintf("the version is ambiguous: write it as schemaVersion, not as %.40q", name)}
+			detail := fmt.Sprintf("the version is ambiguous: write it as schemaVersion, not as %.40q", name)
+			return 0, &ledger.InvalidError{Detail: detail}
 		}
 	}
 	return version, nil
 }
 
-// Classifier holds the versions that a deployment knows.
+// Classifier decides whether an event has a version that the deployment knows.
 type Classifier struct {
-	KnownVersions []int64
-	Contracts     []Contract
+	KnownVersions []int64 // the schema versions that may be applied; if it is empty, none may
+	Contracts     []Contract // calls of any other contract need no declaration
 }
 
-// Envelope judges an event's schema version.
+// Envelope returns the zero Cause if a version from [ReadVersion] is known, and otherwise [UnknownSchemaVersion].
 func (c *Classifier) Envelope(version int64) Cause {
 	if slices.Contains(c.KnownVersions, version) {
 		return Cause{}
 	}
-	return Cause{UnknownSchemaVersion, fmt.Sprintf("schema version %d is not in known_versions %v", version, c.KnownVersions)}
+	detail := fmt.Sprintf("schema version %d is not in known_versions %v", version, c.KnownVersions)
+	return Cause{UnknownSchemaVersion, detail}
 }
 
-// Call finds the declaration that a call in some ledger matches. A call that
-// needs none has neither a declaration nor a cause.
+// Call returns the declaration that a contract call matches, given the types of its arguments and the ledger that it
+// is in. If several match, it is the one with the greatest FromLedger. If the function is declared and none matches,
+// the cause is [UnknownContractShape]. A call that needs no declaration has neither a declaration nor a cause.
 func (c *Classifier) Call(contractID, function string, argTypes []string, ledgerSequence uint32) (*Declaration, Cause) {
 	i := slices.IndexFunc(c.Contracts, func(contract Contract) bool { return contract.ID == contractID })
 	if i < 0 {

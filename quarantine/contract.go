@@ -11,28 +11,37 @@ import (
 	"github.com/tidemark/tidemark/internal/redact"
 )
 
-// Contract declares the versions of a contract's functions. Horizon's records
-// carry no version, so the types of a call's arguments select it.
+// Contract declares the versions of a contract's functions. Horizon's records carry no version, so the types of a
+// call's arguments select it.
 type Contract struct {
+	// ID is the contract's C address.
 	ID    string        `json:"id"`
+	// Calls has a declaration for each version of each function. A call of such a function must match one.
 	Calls []Declaration `json:"calls"`
-
-	// QuarantineUndeclared stops calls of other functions from passing as plain calls.
+	// QuarantineUndeclared also quarantines the calls of functions that are not in Calls. By default they are applied,
+	// with no version and with unnamed arguments.
 	QuarantineUndeclared bool `json:"quarantine_undeclared,omitzero"`
 }
 
 // Declaration is one version of one function.
 type Declaration struct {
+	// Function is the function's name.
 	Function   string      `json:"function"`
+	// Version is a number of your choice, from 1. Projections are given it with each call that matches.
 	Version    int64       `json:"version"`
-	FromLedger uint32      `json:"from_ledger,omitzero"` // tells apart versions of one shape
+	// FromLedger is the first ledger whose calls can match; zero means every ledger. It tells apart two versions that
+	// take the same types.
+	FromLedger uint32      `json:"from_ledger,omitzero"`
+	// Args lists all the function's arguments, in order.
 	Args       []Parameter `json:"args"`
 }
 
-// Parameter is a declared argument. Its type is a kind of ScVal such as i128,
-// option<kind> for that kind or void, or any.
+// Parameter is a declared argument.
 type Parameter struct {
+	// Name is the name by which projections find the argument. It has only letters, digits and underscores.
 	Name string `json:"name"`
+	// Type is a kind of ScVal, such as address, i128, symbol or vec. It may also be option<kind>, which matches that
+	// kind or void, or any, which matches everything.
 	Type string `json:"type"`
 }
 
@@ -49,6 +58,7 @@ func (p Parameter) takes(argType string) bool {
 	return kind == argType || kind == "any" || optional && argType == "void"
 }
 
+// overlaps reports whether some argument would match both parameters.
 func (p Parameter) overlaps(other Parameter) bool {
 	kind, optional := other.kind()
 	return kind == "any" || p.takes(kind) || optional && p.takes("void")
@@ -60,8 +70,8 @@ func (d *Declaration) takes(argTypes []string) bool {
 
 var word = regexp.MustCompile(`^\w+$`)
 
-// Validate checks the declarations against the known kinds of argument, and
-// that no call can match two of them.
+// Validate checks the contract's address and declarations, and that no call could match two of them equally well.
+// Kinds lists the types that an argument may have. The listener does this for each contract in its configuration.
 func (c *Contract) Validate(kinds []string) error {
 	if !strkey.IsValidContractAddress(c.ID) {
 		return fmt.Errorf("id: %q is no contract address (C…)", redact.Scrub(c.ID))
@@ -85,7 +95,8 @@ func (d *Declaration) validate(kinds []string, earlier []Declaration) error {
 		if kind, _ := p.kind(); kind != "any" && !slices.Contains(kinds, kind) {
 			return fmt.Errorf("args: %q is no type; use %s, option<type> or any", p.Type, strings.Join(kinds, ", "))
 		}
-		if !word.MatchString(p.Name) || slices.ContainsFunc(d.Args[:i], func(q Parameter) bool { return q.Name == p.Name }) {
+		repeated := slices.ContainsFunc(d.Args[:i], func(q Parameter) bool { return q.Name == p.Name })
+		if !word.MatchString(p.Name) || repeated {
 			return fmt.Errorf("args: %q must be a word, and name one argument only", p.Name)
 		}
 	}

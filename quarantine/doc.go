@@ -1,11 +1,30 @@
-// Package quarantine decides which events a deployment can read, and keeps the
-// list of those it cannot.
+// Package quarantine decides which events a deployment can apply, and describes those that it cannot.
 //
-// [ReadVersion] and [Classifier] judge an event's versions, the same way for
-// streamed, pushed and replayed events. [Redactor] takes secrets out of pushed
-// events before anything else sees them.
+// An event goes into quarantine when its version is unknown, when it cannot be decoded, or when it makes a projection
+// fail. It is stored whole in the event ledger, but reaches no projection and no subscriber, and the stream goes on.
+// An [Entry] points to it and gives the [Reason].
 //
-// The store is a work list: an [Entry] points to an event that stays whole in
-// the ledger until it is replayed or discarded. Every function that changes
-// the store takes a [ledger.Batch], so all changes are made under the stream's lock.
+// # Classifying
+//
+// [ReadVersion] reads an event's schema version, and a [Classifier] says whether that version is known. Contract calls
+// carry no version, so a [Contract] declares the arguments of each version of its functions, and the classifier finds
+// the [Declaration] that a call matches. Streamed, pushed and replayed events all go by these rules. With package
+// listener you only configure the known versions and the contracts.
+//
+// # Replaying and discarding
+//
+// Once the configuration or the projection is mended, an operator replays the entries, or else discards them. The
+// methods for that are the listener's, and their arguments and results are here:
+//
+//   - Listener.Quarantine takes a [Filter], and returns a [Listing].
+//   - Listener.Replay and Listener.Discard take a [Request]. They report an [EntryResult] for each entry, and return
+//     a [Summary].
+//
+// If a projection needs its events in order, those behind a quarantined one are quarantined too, as [Held]. They are
+// applied automatically once it is resolved. [Limits] bounds the list of entries.
+//
+// # Redacting
+//
+// A [Redactor] takes secrets out of a pushed event before it is stored, so that none reaches the event ledger or the
+// quarantine.
 package quarantine

@@ -15,14 +15,14 @@ type Request struct {
 
 	By      ledger.Intent // for the audit log; a reason is required, except for a dry run
 	Force   bool          // replay exhausted entries too
-	Refetch bool          // read the operations from Horizon again first
-	DryRun  bool          // say what would happen, and keep nothing
+	Refetch bool          // read the operations from Horizon again before replaying them
+	DryRun  bool          // report what would happen, and change nothing
 
 	// OnResult is called for each entry, after its commit. It may be nil.
 	OnResult func(EntryResult)
 }
 
-// ErrNoEntry reports an entry's id that does not exist.
+// ErrNoEntry reports that no entry has a given id. Test for it with [errors.Is].
 var ErrNoEntry = errors.New("no such quarantine entry")
 
 // Result is what a replay or a discard did with an entry.
@@ -41,23 +41,25 @@ const (
 
 // EntryResult is the result of a [Request] for one entry.
 type EntryResult struct {
-	ID          int64  `json:"id,string"` // of the entry that was chosen
-	OperationID string `json:"operationId"`
-	Status      Result `json:"status"`
+	ID          int64  `json:"id,string"` // the entry that was chosen
+	OperationID string `json:"operationId"` // the id of its event
+	Status      Result `json:"status"` // what was done with it
 
-	// These describe the entry that the event has now, if it has one.
-	NewID  int64  `json:"quarantineId,string,omitzero"`
-	Reason Reason `json:"reason,omitzero"`
-	Detail string `json:"detail,omitzero"`
-	State  State  `json:"state,omitzero"`
+	// These describe the entry that the event has now. They are zero if it has none.
+	NewID  int64  `json:"quarantineId,string,omitzero"` // as [Entry.ID]
+	Reason Reason `json:"reason,omitzero"` // as [Entry.Reason]
+	Detail string `json:"detail,omitzero"` // as [Entry.Detail]
+	State  State  `json:"state,omitzero"` // as [Entry.State]
 }
 
 // Summary counts what a [Request] did.
 type Summary struct {
+	// Counts has the number of chosen entries with each result.
 	Counts   map[Result]int64 `json:"counts"`
-	Released int64            `json:"released"`          // held events that were applied afterwards
-	Rebuilt  []string         `json:"rebuilt,omitempty"` // ordered projections that had missed a backfilled event
-
+	// Released counts the held events that were applied because they had nothing left to wait for.
+	Released int64            `json:"released"`
+	// Rebuilt names the ordered projections that were rebuilt, because they had missed a backfilled event.
+	Rebuilt  []string         `json:"rebuilt,omitempty"`
 	// LeftExhausted counts the entries that are exhausted now, and need [Request.Force].
 	LeftExhausted int64 `json:"leftExhausted"`
 }

@@ -90,9 +90,8 @@ func (r Redactor) Redact(v *canonical.Value) (clean bool) {
 	return !pass.seedInKey
 }
 
-// RedactWholeKeys is [Redactor.Redact] without the keys that only end in a
-// secret name, and reports whether it left any of those. It gives the form of
-// which an event's WholeKeyFingerprint is the hash.
+// RedactWholeKeys is [Redactor.Redact] without the keys that only end in a secret name, and reports whether it left
+// any of those. An event's WholeKeyFingerprint is the hash of the result.
 func (r Redactor) RedactWholeKeys(v *canonical.Value) (clean, left bool) {
 	pass := redaction{Redactor: r}
 	pass.walk(v, true)
