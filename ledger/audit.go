@@ -17,12 +17,12 @@ type Intent struct {
 // AuditEntry is a row of the audit log, which records each change that an operator or Tidemark itself decided on.
 type AuditEntry struct {
 	ID     int64          `json:"id,string"` // later entries have greater ids
-	At     time.Time      `json:"at"` // when it was done
-	Stream string         `json:"stream"` // empty if the action concerns no one stream
-	Actor  string         `json:"actor"` // who did it
-	Action string         `json:"action"` // what was done, such as backfill, prune or gap.accept
-	Reason string         `json:"reason"` // why; it may be empty
-	Detail jsontext.Value `json:"detail"` // a JSON object whose members depend on the action
+	At     time.Time      `json:"at"`        // when it was done
+	Stream string         `json:"stream"`    // empty if the action concerns no one stream
+	Actor  string         `json:"actor"`     // who did it
+	Action string         `json:"action"`    // what was done, such as backfill, prune or gap.accept
+	Reason string         `json:"reason"`    // why; it may be empty
+	Detail jsontext.Value `json:"detail"`    // a JSON object whose members depend on the action
 }
 
 // AuditQuery selects audit entries, newest first. The zero value selects them all.

@@ -31,8 +31,9 @@ func TestGoldenCanonicalForms(t *testing.T) {
 		`{"a\u0000":"\u0000\ufffd"}`:                           `{"a�00":"�00�ef�bf�bd"}`,
 		`[0,-0,0.0,0e99999999999,1.0,1.50,15e-1,1E+2,-0.0010]`: `[0,0,0,0,1,1.5,1.5,100,-0.001]`,
 		`[9007199254740993,0.1000000000000000000000001]`:       `[9007199254740993,0.1000000000000000000000001]`,
-		`[1e80,1e81,12.5e99,1e-81,1e-82,1e9999]`:               "[1" + strings.Repeat("0", 80) + ",1e81,1.25e100,0." + strings.Repeat("0", 80) + "1,1e-82,1e9999]",
-		"1" + strings.Repeat("0", 81):                          "1e81",
+		`[1e80,1e81,12.5e99,1e-81,1e-82,1e9999]`: "[1" + strings.Repeat("0", 80) +
+			",1e81,1.25e100,0." + strings.Repeat("0", 80) + "1,1e-82,1e9999]",
+		"1" + strings.Repeat("0", 81): "1e81",
 	} {
 		if got, err := canonicalForm(given); got != want || err != nil {
 			t.Errorf("%s\n got %s, %v\nwant %s", given, got, err, want)
@@ -43,7 +44,8 @@ func TestGoldenCanonicalForms(t *testing.T) {
 func TestGoldenFingerprint(t *testing.T) {
 	e, err := ledger.NewEvent("1", 1, "t", []byte(`{"b": 2.0, "a": "\u00e9"}`))
 	must(t, err)
-	if want := "06c264c46ad5ada9493abd3aa2383fb205ae99d7d0bad40b03a43bfec8a1b8de"; e.Fingerprint.String() != want { // sha256sum of {"a":"é","b":2}
+	const want = "06c264c46ad5ada9493abd3aa2383fb205ae99d7d0bad40b03a43bfec8a1b8de" // sha256sum of {"a":"é","b":2}
+	if e.Fingerprint.String() != want {
 		t.Errorf("got %s, want %s", e.Fingerprint, want)
 	}
 }
@@ -212,7 +214,14 @@ func FuzzCanonicalForm(f *testing.F) {
 			t.Fatalf("Postgres cannot hold %q", e.Payload)
 		}
 		given := meaning(t, text, func(s string) string { return s })
-		if kept := meaning(t, e.Payload, func(s string) string { return string(canonical.Unescape(s)) }); !reflect.DeepEqual(given, kept) {
+		if kept := meaning(
+			t,
+			e.Payload,
+			func(s string) string { return string(canonical.Unescape(s)) },
+		); !reflect.DeepEqual(
+			given,
+			kept,
+		) {
 			t.Fatalf("%q became %q", text, e.Payload)
 		}
 		again, err := new(canonical.Parser).ParseStored(e.Payload)

@@ -16,7 +16,13 @@ import (
 )
 
 // claim commits whatever the outcome, as a caller that keeps rejections would.
-func claim(t *testing.T, db postgres.Pool, stream string, token int64, body string) (outcome ledger.Outcome, refusal error) {
+func claim(
+	t *testing.T,
+	db postgres.Pool,
+	stream string,
+	token int64,
+	body string,
+) (outcome ledger.Outcome, refusal error) {
 	e, err := ledger.NewEvent(fmt.Sprint(token), token, "test", []byte(body))
 	if err == nil {
 		err = db.Transact(t.Context(), func(tx postgres.Tx) error {
@@ -49,7 +55,10 @@ func TestClaimGivesEachOutcome(t *testing.T) {
 	}
 	for range 2 {
 		_, err := claim(t, db, "a", 10, `{"amount":6,"to":"x"}`)
-		if conflict, ok := errors.AsType[*ledger.ConflictError](err); !ok || !slices.Equal(conflict.Fields, []string{"amount"}) {
+		if conflict, ok := errors.AsType[*ledger.ConflictError](
+			err,
+		); !ok ||
+			!slices.Equal(conflict.Fields, []string{"amount"}) {
 			t.Errorf("got %v, want a conflict in amount", err)
 		}
 	}
@@ -59,7 +68,8 @@ func TestClaimGivesEachOutcome(t *testing.T) {
 
 	rejections, err := query.Rejections(t.Context(), db.DB, ledger.RejectionQuery{})
 	must(t, err)
-	if len(rejections) != 2 || rejections[0].Code != ledger.CodeStale || rejections[1].Count != 2 || rejections[1].Differences[0].Path != "amount" {
+	if len(rejections) != 2 || rejections[0].Code != ledger.CodeStale || rejections[1].Count != 2 ||
+		rejections[1].Differences[0].Path != "amount" {
 		t.Errorf("rejections: %+v", rejections)
 	}
 	if cursor, err := store.ReadCursor(t.Context(), db.DB, "a"); cursor.Token != 100 || cursor.FeedPosition != 2 {

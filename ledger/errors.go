@@ -12,9 +12,9 @@ type Code string
 
 // The rejection codes.
 const (
-	CodeConflict Code = "EVENT_ID_CONFLICT" // see [ConflictError]
+	CodeConflict Code = "EVENT_ID_CONFLICT"     // see [ConflictError]
 	CodeStale    Code = "STALE_INGESTION_EVENT" // see [StaleError]
-	CodeInvalid  Code = "INVALID_EVENT" // see [InvalidError]
+	CodeInvalid  Code = "INVALID_EVENT"         // see [InvalidError]
 )
 
 // Refusal is the reason why a delivery was rejected: a [*ConflictError], a
@@ -27,7 +27,7 @@ type Refusal interface {
 
 // ConflictError reports a known operation id that came with other content.
 type ConflictError struct {
-	OperationID string // the id that both deliveries have
+	OperationID string   // the id that both deliveries have
 	Fields      []string // the paths that differ, such as payload.amount; none if the first payload was pruned
 }
 
@@ -49,7 +49,7 @@ func (e *ConflictError) Error() string {
 // StaleError reports a new operation at or behind the stream's cursor.
 type StaleError struct {
 	OperationID string // of the rejected event
-	Cursor      int64 // the paging token that the stream had passed
+	Cursor      int64  // the paging token that the stream had passed
 }
 
 // Code returns [CodeStale].

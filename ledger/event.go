@@ -3,6 +3,7 @@ package ledger
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
 )
 
 // Event is a Stellar operation, a pushed event, or an event of the caller's own. [NewEvent] makes one.
@@ -10,7 +11,8 @@ type Event struct {
 	// OperationID identifies the event within its stream. For an operation it is Horizon's id, and for a pushed event
 	// contractId:eventId:sequence.
 	OperationID string
-	// PagingToken orders the events. For an operation it is Horizon's paging token, and for a pushed event its sequence.
+	// PagingToken orders the events. For an operation it is Horizon's paging token, and for a pushed event its
+	// sequence.
 	PagingToken int64
 	// Type is the kind of event. For an operation it is Horizon's name of the type, such as payment.
 	Type string
@@ -23,8 +25,8 @@ type Event struct {
 	// Fingerprint is the SHA-256 of Payload. [Event.SetPayload] sets both.
 	Fingerprint Fingerprint
 
-	// WholeKeyFingerprint is a second fingerprint by which a pushed event is recognised as a duplicate. Only the listener
-	// sets it, and only where it differs from Fingerprint.
+	// WholeKeyFingerprint is a second fingerprint by which a pushed event is recognised as a duplicate. Only the
+	// listener sets it, and only where it differs from Fingerprint.
 	//
 	// Storage format 1 redacted a key only if all of it was a secret's name, not if it ended in one. This is the
 	// fingerprint under that rule. Once such an event is pruned, there is nothing else to compare a delivery with.
@@ -62,18 +64,18 @@ type Outcome string
 
 // The outcomes. An event that the event ledger holds has one of the first three as its status.
 const (
-	Applied     Outcome = "applied" // the event is new, and its effects commit with it
+	Applied     Outcome = "applied"     // the event is new, and its effects commit with it
 	Quarantined Outcome = "quarantined" // it is stored, but has no effects until it is replayed
-	Discarded   Outcome = "discarded" // it was quarantined, and will never be applied
-	Duplicate   Outcome = "duplicate" // it was already stored, with the same payload
-	Rejected    Outcome = "rejected" // it is a conflict, stale or invalid; see [Refusal]
+	Discarded   Outcome = "discarded"   // it was quarantined, and will never be applied
+	Duplicate   Outcome = "duplicate"   // it was already stored, with the same payload
+	Rejected    Outcome = "rejected"    // it is a conflict, stale or invalid; see [Refusal]
 	PassedOver  Outcome = "passed_over" // the stream's filter does not keep it, or it lies in pruned history
 )
 
 // Record is an event as the event ledger holds it.
 type Record struct {
 	Event
-	Status       Outcome // [Applied], [Quarantined] or [Discarded]
-	FeedPosition int64 // its number among the stream's applied events, from 1; zero unless it is applied
+	Status       Outcome   // [Applied], [Quarantined] or [Discarded]
+	FeedPosition int64     // its number among the stream's applied events, from 1; zero unless it is applied
 	RecordedAt   time.Time // when it was stored
 }

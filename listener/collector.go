@@ -29,7 +29,7 @@ type collector struct {
 // streams are known only at the time of a scrape.
 func (*collector) Describe(chan<- *prometheus.Desc) {}
 
-// status is cached for a moment, since anyone may scrape.
+// status caches the streams' status for a second, so that frequent scrapes do not load the database.
 func (c *collector) status() ([]StreamStatus, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -45,7 +45,7 @@ func (c *collector) status() ([]StreamStatus, error) {
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.listener.streams.Metrics.Collect(out)
 	statuses, err := c.status()
-	gauges{out, nil}.set("database_up", "Whether the database answered.", truth(err == nil))
+	gauges{out, nil}.set("database_up", "Whether the database answered.", zeroOrOne(err == nil))
 	for _, s := range statuses {
 		if s.State != Retired && s.Kind != ledger.ClaimedStream {
 			c.collectStream(gauges{out, prometheus.Labels{"stream": s.Name}}, s)
@@ -54,11 +54,12 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c *collector) collectStream(g gauges, s StreamStatus) {
-	g.set("stream_leader", "Whether this process leads the stream.", truth(s.Leader == c.listener.streams.Process.Holder))
+	leads := s.Leader == c.listener.streams.Process.Holder
+	g.set("stream_leader", "Whether this process leads the stream.", zeroOrOne(leads))
 	if s.Kind == ledger.HorizonStream {
-		g.set("stream_unled", "Whether nobody leads the stream.", truth(s.Leader == ""))
-		g.set("stream_ready", "Whether the stream is live or catching up.", truth(s.State.Ready()))
-		g.set("stream_halted", "Whether the stream needs an operator.", truth(s.State == Halted))
+		g.set("stream_unled", "Whether nobody leads the stream.", zeroOrOne(s.Leader == ""))
+		g.set("stream_ready", "Whether the stream is live or catching up.", zeroOrOne(s.State.Ready()))
+		g.set("stream_halted", "Whether the stream needs an operator.", zeroOrOne(s.State == Halted))
 		g.set("ledger", "The last ledger that was read whole.", float64(s.Ledger))
 		g.set("lag_ledgers", "Ledgers between the stream and Horizon's newest.", float64(s.LagLedgers))
 		g.set("lag_seconds", "Time since the stream's last ledger closed.", s.LagSeconds)
@@ -73,13 +74,16 @@ func (c *collector) collectStream(g gauges, s StreamStatus) {
 	}
 	g.set("quarantine_oldest_seconds", "Age of the oldest unresolved entry.", age)
 	for _, state := range quarantine.Unresolved {
-		g.with("state", string(state)).set("quarantine_entries", "Unresolved quarantine entries.", float64(s.Quarantine[state]))
+		entries := float64(s.Quarantine[state])
+		g.with("state", string(state)).set("quarantine_entries", "Unresolved quarantine entries.", entries)
 	}
 	for _, reader := range s.Readers {
-		g.with("reader", reader.Name).set("webhook_backlog", "Events that a feed reader has yet to be given.", float64(reader.Backlog))
+		backlog := float64(reader.Backlog)
+		g.with("reader", reader.Name).set("webhook_backlog", "Events that a feed reader has yet to be given.", backlog)
 	}
 }
 
+// gauges sends gauges that have the same labels.
 type gauges struct {
 	out    chan<- prometheus.Metric
 	labels prometheus.Labels
@@ -90,10 +94,11 @@ func (g gauges) with(name, value string) gauges {
 }
 
 func (g gauges) set(name, help string, value float64) {
-	g.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tidemark_"+name, help, nil, g.labels), prometheus.GaugeValue, value)
+	desc := prometheus.NewDesc("tidemark_"+name, help, nil, g.labels)
+	g.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
 }
 
-func truth(b bool) float64 {
+func zeroOrOne(b bool) float64 {
 	if b {
 		return 1
 	}

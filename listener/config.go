@@ -17,8 +17,8 @@ import (
 
 // The networks that have a name and a public Horizon.
 const (
-	Testnet = "testnet"
-	Public  = "public"
+	Testnet = "testnet" // its default endpoint is https://horizon-testnet.stellar.org
+	Public  = "public"  // its default endpoint is https://horizon.stellar.org
 )
 
 var networks = map[string]struct{ passphrase, horizon string }{
@@ -26,22 +26,26 @@ var networks = map[string]struct{ passphrase, horizon string }{
 	Public:  {network.PublicNetworkPassphrase, "https://horizon.stellar.org"},
 }
 
+// passphraseOf returns the passphrase of a named network. Any other text is a passphrase already.
 func passphraseOf(name string) string { return cmp.Or(networks[name].passphrase, name) }
 
 // PushedStream is the name of the stream that holds pushed events.
-const PushedStream = streams.Pushed
+const PushedStream = "pushed"
 
 // Config configures a [Listener]. Zero fields take their defaults.
 type Config struct {
-	// Schema holds Tidemark's tables. The default is "tidemark".
+	// Schema is the Postgres schema that holds Tidemark's tables. The default is "tidemark".
 	Schema string
 
 	// Network is [Testnet], [Public] or a passphrase. If it is empty, each
 	// stream is bound to the network that its first Horizon serves.
 	Network string
 
-	Streams    []Stream
-	Push       Push
+	// Streams are read from Horizon, each on its own. There may be none, if events are only pushed.
+	Streams []Stream
+	// Push configures the stream of pushed events. It is off by default.
+	Push Push
+	// Quarantine bounds each stream's quarantine.
 	Quarantine quarantine.Limits
 
 	// StallAfter is how long a stream may see no new ledger before it is unready
@@ -50,7 +54,7 @@ type Config struct {
 
 	// OnEvent is called after the commit, in order, for each event that this
 	// process newly applied. It is at most once: a crash after the commit loses
-	// the call. The stream waits for it, and streams call it concurrently.
+	// the call. The stream waits for it, and streams call it concurrently. It may be nil.
 	OnEvent func(stream string, event *projection.Event)
 
 	// Actor names this process in the audit log. The default is "tidemark".
@@ -61,38 +65,46 @@ type Config struct {
 	Logger zerolog.Logger
 }
 
-// Stream is one reading of the chain, with its own cursor and ledger.
+// Stream is one reading of the chain, with its own cursor, event ledger and quarantine. It needs a name, and a network
+// or an endpoint.
 type Stream struct {
+	// Name identifies the stream in the database. It has up to 63 letters, digits, dots, dashes and underscores.
 	Name string
 
-	// Horizon lists the endpoints in order of preference. The default is the
-	// named network's public Horizon.
+	// Horizon lists the endpoints in order of preference. The default is the named network's public Horizon.
 	Horizon []Endpoint
 	// Network overrides [Config.Network].
 	Network string
-	// Start is used at the stream's first start only. The default is [Now].
+	// Start is where the stream begins when it first runs; later it resumes at its cursor. The default is [Now].
 	Start Position
-	// Account makes the stream follow that account's own feed, not the network's.
+	// Account is a G address. If it is set, the stream reads only Horizon's list of that account's operations. By
+	// default it reads the whole network's.
 	Account string
-	// Poll asks for new ledgers, for proxies that buffer an event stream.
+	// Poll polls Horizon for new ledgers, for proxies that buffer server-sent events. By default Horizon announces
+	// them.
 	Poll bool
-	// Concurrency is how many ranges are fetched at once. The default is 16.
+	// Concurrency is how many ranges of ledgers are fetched at once, from 1 to 64. The default is 16.
 	Concurrency int
 
-	Filter    Filter
+	// Filter says which operations to keep. The zero value keeps all.
+	Filter Filter
+	// Contracts declares the versions of contracts' functions. A call of a declared function that matches no version is
+	// quarantined.
 	Contracts []quarantine.Contract
-
-	// KnownVersions are the schema versions that may be applied. The default is 1.
+	// KnownVersions are the schema versions that may be applied; other events are quarantined. The default is 1 alone.
 	KnownVersions []int64
-	// Projections default to transfers and contract_calls, if nil.
+
+	// Projections write each event's effects. If it is nil, they are [projection.Transfers] and
+	// [projection.ContractCalls]. For none, give an empty slice.
 	Projections []projection.Projection
-	Webhooks    []Webhook
-	// Retention prunes events that were applied longer ago. Zero keeps them.
+	// Webhooks are sent each applied event after its commit.
+	Webhooks []Webhook
+	// Retention is how long applied events stay in the event ledger; see [Listener.Prune]. Zero keeps them for ever.
 	Retention time.Duration
 }
 
-// Endpoint is one Horizon. A key may stand in the URL's path or query, or in a header. It is sent with every request
-// and shown nowhere.
+// Endpoint is one Horizon. An API key may stand in the URL's path or query, or in a header. It is sent with every
+// request, and appears in no log, error or status.
 type Endpoint struct {
 	// URL begins with http:// or https://. Redirects are not followed.
 	URL string
@@ -111,7 +123,7 @@ type Filter struct {
 	Assets []string `yaml:"assets"`
 	// Contracts are C addresses. One must be called, or send or receive an asset.
 	Contracts []string `yaml:"contracts"`
-	// WatchedAccounts asks for a party that is on the stream's watch list. See [Listener.Watch].
+	// WatchedAccounts keeps only operations with a party on the stream's watch list. See [Listener.Watch].
 	WatchedAccounts bool `yaml:"watched_accounts"`
 }
 
@@ -119,27 +131,29 @@ type Filter struct {
 type Webhook struct {
 	// Name identifies the webhook's position in the feed, so a renamed one starts again.
 	Name string
-	// URL is posted to.
+	// URL is where each event is posted.
 	URL string
-	// Secret is whsec_ and at least 24 bytes in base64.
+	// Secret signs the requests. It is whsec_ followed by at least 24 bytes in base64.
 	Secret string
 	// Retired forgets the webhook's position, so that pruning no longer waits for it.
 	Retired bool
 }
 
-// Push configures the stream of pushed events.
+// Push configures the stream of pushed events, whose name is [PushedStream].
 type Push struct {
-	// Enabled makes [Listener.Run] look after the stream, and lets [Listener.Push] take events.
+	// Enabled lets [Listener.Push] take events, and makes [Listener.Run] send the stream's webhooks and prune it.
 	Enabled bool
-	// Redact adds to the names that [quarantine.NewRedactor] knows.
+	// Redact names more keys whose values are secret, besides those that [quarantine.NewRedactor] knows.
 	Redact []string
 
-	// These are as in [Stream]. There is no projection by default, and each must
-	// take events in any order.
+	// KnownVersions is as [Stream.KnownVersions].
 	KnownVersions []int64
-	Projections   []projection.Projection
-	Webhooks      []Webhook
-	Retention     time.Duration
+	// Projections must be your own, with [projection.AnyOrder]. There is none by default.
+	Projections []projection.Projection
+	// Webhooks is as [Stream.Webhooks].
+	Webhooks []Webhook
+	// Retention is as [Stream.Retention].
+	Retention time.Duration
 }
 
 func (c Config) withDefaults() Config {
@@ -172,6 +186,7 @@ func (s Stream) withDefaults(c Config) Stream {
 	return s
 }
 
+// stream returns the pushed stream. Its list of projections is never nil, so it does not get the default ones.
 func (p Push) stream() Stream {
 	return Stream{Name: PushedStream, KnownVersions: p.KnownVersions, Webhooks: p.Webhooks, Retention: p.Retention,
 		Projections: append([]projection.Projection{}, p.Projections...)}

@@ -1,6 +1,5 @@
-// Package listener streams Stellar Horizon operations into Postgres exactly
-// once, on a pgx pool of the caller's. The tidemark daemon is this package with
-// a configuration file and an HTTP server around it.
+// Package listener streams Stellar Horizon operations into Postgres exactly once, on a pgx pool of the caller's. The
+// tidemark daemon is this package with a configuration file and an HTTP server around it.
 //
 //	l, err := listener.New(pool, listener.Config{
 //		Network: listener.Testnet,
@@ -12,16 +11,38 @@
 //	…
 //	err = l.Run(ctx)
 //
-// Each operation is claimed into the ledger, given to every projection, and
-// passed by the cursor in one transaction. Put effects that must happen exactly
-// once in a [projection.Projection]. [Config.OnEvent] is a notification after
-// the commit, and [Listener.Feed] the durable way to tell other systems.
+// One transaction records an operation in the event ledger, gives it to every projection, and advances the stream's
+// cursor. There are three ways to act on an event:
 //
-// Where a method takes a stream's name, the empty name stands for the only stream in [Config.Streams].
+//   - A [projection.Projection] writes in that transaction, so its effects happen exactly once.
+//   - [Listener.Feed] and a [Webhook] deliver it after the commit, in order and at least once, to other systems.
+//   - [Config.OnEvent] is called after the commit, at most once.
 //
-// Any number of processes may run the same configuration. They share the
-// streams through Postgres and take over from one another.
+// An event that cannot be read, or that makes a projection fail, goes into quarantine, and the stream goes on.
 //
-// The pool needs at least four connections, and twenty serve any number of
-// streams. At most four fifths of them are used to write at once.
+// # The methods of a Listener
+//
+//   - To run the streams: [Listener.Run] and [Listener.RunWith]. To prepare: [Listener.Check] and [Listener.Migrate].
+//   - To take in events of your own: [Listener.Push].
+//   - To read: [Listener.Feed], [Listener.History], [Listener.Find], [Listener.Rejections] and [Listener.AuditLog].
+//   - To monitor: [Listener.Status], [Listener.Reports], [Listener.Ready], [Listener.Alive] and [Listener.Collector].
+//   - For the quarantine: [Listener.Quarantine], [Listener.Entry], [Listener.Replay] and [Listener.Discard].
+//   - For watch lists: [Listener.Watch], [Listener.Unwatch] and [Listener.Watched].
+//   - For maintenance: [Listener.Backfill], [Listener.Verify], [Listener.Rebuild], [Listener.Prune],
+//     [Listener.ResetStream] and [Listener.RetireStream].
+//
+// Most methods work through the database, so they need no run in the same process, and are safe beside one. They do
+// need the tables, which a run or Migrate creates. Where a method takes a stream's name, the empty name stands for the
+// only stream in [Config.Streams].
+//
+// A [*UsageError] means that the call or the configuration is wrong, and a [*HaltError] that a stream needs an
+// operator. Trying again cures neither.
+//
+// # Replicas and connections
+//
+// Any number of processes may run the same configuration. One at a time leads each stream, and another takes over if it
+// dies. They agree on that through Postgres.
+//
+// The pool needs at least four connections, and twenty serve any number of streams. At most four fifths of them are
+// used to write at once.
 package listener

@@ -25,11 +25,11 @@ func (e *HaltError) Error() string { return e.err.Error() }
 // Unwrap returns the cause.
 func (e *HaltError) Unwrap() error { return e.err }
 
-// UnreadyError is one stream's reason not to be ready.
+// UnreadyError says why one stream is not ready. [Listener.Ready] returns it.
 type UnreadyError struct {
-	Stream  string
-	State   State
-	Problem string
+	Stream  string // the stream's name
+	State   State  // what it is doing
+	Problem string // what is wrong; it may be empty
 }
 
 func (e *UnreadyError) Error() string {
@@ -39,10 +39,10 @@ func (e *UnreadyError) Error() string {
 	return fmt.Sprintf("stream %s is %s: %s", e.Stream, e.State, e.Problem)
 }
 
-// PositionError refuses a reader's position in the feed, rather than let it skip or repeat events.
+// PositionError reports that [Listener.Feed] cannot go on from a resume token without skipping or repeating events.
 type PositionError struct {
-	// Status is as in HTTP: 400 for a malformed token, 404 for no such stream, 409 if the token no longer stands for the
-	// same history, and 410 if the events after it were pruned.
+	// Status is as in HTTP: 400 for a malformed token, 404 for no such stream, 409 if the token no longer stands for
+	// the same history, and 410 if the events after it were pruned.
 	Status int
 	// Message says the same in words.
 	Message string
@@ -50,7 +50,7 @@ type PositionError struct {
 
 func (e *PositionError) Error() string { return e.Message }
 
-// exported gives an error from the internal packages the type by which callers can tell it.
+// exported wraps an error from the internal packages in the public type that callers can test for.
 func exported(err error) error {
 	if refused, ok := errors.AsType[*feed.PositionError](err); ok {
 		return (*PositionError)(refused)

@@ -11,25 +11,31 @@ import (
 	"github.com/tidemark/tidemark/ledger"
 )
 
-// Observer hears of a long job as it goes. Either field may be nil.
+// Observer follows a backfill or a verification while it runs. Either field may be nil.
 type Observer struct {
 	// Progress is called after each batch.
 	Progress func(Progress)
-	// Finding is called for each operation that the job has something to say of.
+	// Finding is called for each operation that a backfill adds or rejects, and each fault that a verification finds.
 	Finding func(Finding)
 }
 
-// Progress is how far a job has got.
+// Progress is how far a job has got. Done and Total count ledgers, or events if the job does not read the chain.
 type Progress struct {
-	Done, Total int64 // in ledgers, or in events if the job does not read the chain
-	Operations  int64 // read so far
+	Done       int64 // how many are finished
+	Total      int64 // how many there are in all
+	Operations int64 // how many operations were read so far
 }
 
-// Finding names an operation, and says what is the matter with it or what was done with it.
+// Finding says what is wrong with an operation, or what a backfill did with it.
 type Finding struct {
+	// OperationID is empty if the finding is about the whole stream. For a table that sums up many events, it is the
+	// key of the wrong row.
 	OperationID string `json:"operationId"`
-	Kind        string `json:"kind"` // such as missing, differs or admitted
-	Detail      string `json:"detail"`
+	// Kind is admitted, quarantined or a [ledger.Code] in a backfill. In a verification it is missing, extra, differs,
+	// fingerprint, projection, quarantine or feed.
+	Kind string `json:"kind"`
+	// Detail says more, in words.
+	Detail string `json:"detail"`
 }
 
 func (o Observer) internal() (to job.Observer) {
@@ -42,24 +48,26 @@ func (o Observer) internal() (to job.Observer) {
 	return to
 }
 
-// Backfill says what to admit behind a stream's cursor.
+// Backfill is the request for [Listener.Backfill].
 type Backfill struct {
-	Stream     string
-	Start, End Position      // both are required
-	Accounts   []string      // if set, only operations that involve one of them
-	By         ledger.Intent // a reason is required, except for a dry run
-	DryRun     bool          // say what would be admitted, and keep nothing
-	Observer   Observer
+	Stream   string        // the stream's name
+	Start    Position      // where the range begins; it is required
+	End      Position      // where it ends; it is required
+	Accounts []string      // if set, only the operations that involve one of these addresses
+	By       ledger.Intent // for the audit log; a reason is required, except for a dry run
+	DryRun   bool          // report what would be admitted, and change nothing
+	Observer Observer      // optional
 }
 
-// Backfilled counts the outcomes of a backfill. Its Applied are the operations that were missing.
+// Backfilled counts the outcomes of a backfill. Applied and Quarantined count the operations that were missing.
 type Backfilled struct {
 	ledger.Tally `json:",embed"`
-	// Rebuilt names the ordered projections that were rebuilt to take them in.
+	// Rebuilt names the ordered projections that were rebuilt, so that they have those operations in order.
 	Rebuilt []string `json:"rebuilt,omitempty"`
 }
 
-// Backfill admits the operations of a range that the stream's filter keeps and its event ledger lacks. It works beside
+// Backfill reads a range behind a stream's cursor, and applies the operations that the stream's filter keeps and its
+// event ledger lacks. Use it after widening a filter, after watching an account, or to close a gap. It works beside
 // a live daemon, can be interrupted and run again, and never moves the cursor.
 func (l *Listener) Backfill(ctx context.Context, b Backfill) (Backfilled, error) {
 	s, by, err := l.prepareJob(l.streams.Configured, b.Stream, b.By, b.DryRun)
@@ -71,7 +79,8 @@ func (l *Listener) Backfill(ctx context.Context, b Backfill) (Backfilled, error)
 		return Backfilled{}, exported(err)
 	}
 	done, err := job.Backfill(ctx, s, job.BackfillOptions{
-		Start: b.Start.at, End: b.End.at, Accounts: accounts, By: by, DryRun: b.DryRun, Observer: b.Observer.internal(),
+		Start: b.Start.at, End: b.End.at, Accounts: accounts,
+		By: by, DryRun: b.DryRun, Observer: b.Observer.internal(),
 	})
 	return Backfilled(done), exported(err)
 }
@@ -87,7 +96,8 @@ type Verified struct {
 }
 
 // Verify checks a stream's fingerprints and built-in projections against its event ledger. With a start or an end, it
-// checks that range, and compares it with Horizon both ways. It writes nothing.
+// checks only that range, and also compares it with Horizon, to find operations that are missing, extra or different.
+// It writes nothing. A fault that it finds is no error: it is counted in Findings, and given to the observer.
 func (l *Listener) Verify(ctx context.Context, stream string, start, end Position, o Observer) (Verified, error) {
 	s, err := l.streams.Any(stream)
 	if err != nil {
@@ -102,7 +112,7 @@ type Rebuilt struct {
 	Events int64 `json:"events"` // given to the projection so far
 	Total  int64 `json:"total"`  // that it will be given
 
-	// Undeclared counts applied calls that match none of today's declarations. They stay plain calls.
+	// Undeclared counts applied calls that match none of today's declarations. They are given without a version.
 	Undeclared int64 `json:"undeclared"`
 }
 
@@ -127,12 +137,13 @@ func (l *Listener) Rebuild(
 type Pruned struct {
 	Events int64 `json:"events"` // deleted, or in a dry run to be deleted
 
-	// WaitsFor says what still needs the next events, if they are old enough.
+	// WaitsFor says what kept more events from being deleted, such as a feed reader that is behind. It is empty if
+	// nothing did.
 	WaitsFor string `json:"waitsFor,omitzero"`
 }
 
 // Prune deletes from the event ledger the events that were applied longer ago than age, and that every feed reader has
-// been given. Projections keep their rows.
+// been given. Projections keep their rows. A dry run only counts, and needs no reason.
 func (l *Listener) Prune(
 	ctx context.Context, stream string, age time.Duration, by ledger.Intent, dryRun bool,
 ) (Pruned, error) {
@@ -144,8 +155,8 @@ func (l *Listener) Prune(
 	return Pruned(done), exported(err)
 }
 
-// ResetStream archives a stream's rows under the name that it returns, after a network was reset. The stream then
-// starts at the new chain's oldest ledger.
+// ResetStream starts a stream afresh after its network was reset, as testnet is from time to time. It archives the
+// stream's rows under the name that it returns. The stream then starts at the new chain's oldest ledger.
 func (l *Listener) ResetStream(ctx context.Context, stream string, by ledger.Intent) (archive string, err error) {
 	s, by, err := l.prepareJob(l.streams.Any, stream, by, false)
 	if err != nil {
@@ -164,7 +175,7 @@ func (l *Listener) RetireStream(ctx context.Context, stream string, by ledger.In
 	return exported(job.Retire(ctx, s.Writer(), by))
 }
 
-// prepareJob finds a job's stream, and completes its intent.
+// prepareJob finds a job's stream, and prepares its intent for the audit log.
 func (l *Listener) prepareJob(
 	find func(name string) (*streams.Stream, error), name string, by ledger.Intent, dryRun bool,
 ) (*streams.Stream, ledger.Intent, error) {

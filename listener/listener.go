@@ -22,7 +22,7 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// Listener runs streams and answers for them. It is safe for concurrent use.
+// Listener runs streams, and reads and maintains what they have stored. [New] makes one. It is safe for concurrent use.
 type Listener struct {
 	streams  *streams.Set
 	db       postgres.DB
@@ -31,8 +31,8 @@ type Listener struct {
 	receiver *push.Receiver // nil unless pushing is enabled
 }
 
-// New checks a configuration, and fails with a [*UsageError] that names the field. It touches neither the database nor
-// Horizon.
+// New returns a listener that keeps its tables in the pool's database. If the configuration is wrong, it fails with a
+// [*UsageError] that names the field. It touches neither the database nor Horizon.
 func New(pool *pgxpool.Pool, config Config) (*Listener, error) {
 	config = config.withDefaults()
 	if err := config.validate(); err != nil {
@@ -43,8 +43,9 @@ func New(pool *pgxpool.Pool, config Config) (*Listener, error) {
 		connections = int(pool.Stat().MaxConns())
 	}
 	set := &streams.Set{
-		DB: postgres.OnPool(pool, config.Schema), Process: commit.NewProcess(connections), Metrics: streams.NewMetrics(),
-		Logger: config.Logger, Actor: config.Actor, StallAfter: config.StallAfter, OnEvent: config.OnEvent,
+		DB: postgres.OnPool(pool, config.Schema), Process: commit.NewProcess(connections),
+		Metrics: streams.NewMetrics(), Logger: config.Logger,
+		Actor: config.Actor, StallAfter: config.StallAfter, OnEvent: config.OnEvent,
 	}
 	l := &Listener{streams: set, db: set.DB.DB, client: source.NewClient(set.Metrics.Request)}
 	for i, s := range config.Streams {
@@ -76,13 +77,16 @@ func (l *Listener) addStream(config Config, s Stream, kind ledger.StreamKind) er
 		sources = append(sources, horizon.Source{Host: host})
 	}
 	l.streams.Add(&streams.Stream{
-		Name: s.Name, Network: s.Network, Start: s.Start.at, Sources: sources, Concurrency: s.Concurrency, Poll: s.Poll,
+		Name: s.Name, Network: s.Network, Start: s.Start.at,
+		Sources: sources, Concurrency: s.Concurrency, Poll: s.Poll,
 		Rules: s.rules(kind, config.Quarantine), Retention: s.Retention,
 		Webhooks: convertAll(s.Webhooks, func(w Webhook) feed.Webhook { return feed.Webhook(w) }),
 	})
 	return nil
 }
 
+// rules returns what the commit path needs of a stream. The filter and the versions are sorted, so that their order
+// does not change the stored definition.
 func (s Stream) rules(kind ledger.StreamKind, limits quarantine.Limits) *commit.Rules {
 	r := &commit.Rules{Stream: s.Name, Account: s.Account, Limits: limits}
 	r.Kind, r.Filter = kind, filter.Filter(s.Filter).Sorted()
@@ -101,13 +105,15 @@ func (s Stream) rules(kind ledger.StreamKind, limits quarantine.Limits) *commit.
 // Close drops the idle connections to Horizon. The pool is the caller's to close.
 func (l *Listener) Close() { l.client.Close() }
 
-// intent insists on a reason, and keeps a seed that was pasted into it out of the audit log.
+// intent prepares an intent for the audit log. It fills in the default actor, requires a reason unless that is
+// optional, and removes any secret seed that was pasted into the reason.
 func (l *Listener) intent(by ledger.Intent, optional bool) (ledger.Intent, error) {
 	const longest = 1000
 	if by.Actor == "" {
 		by.Actor = l.streams.Actor
 	}
-	if by.Reason = redact.Scrub(strings.TrimSpace(by.Reason)); by.Reason == "" && !optional || len(by.Reason) > longest {
+	by.Reason = redact.Scrub(strings.TrimSpace(by.Reason))
+	if by.Reason == "" && !optional || len(by.Reason) > longest {
 		return by, exported(fault.Usage("a reason of up to %d bytes is required, for the audit log", longest))
 	}
 	return by, nil

@@ -2,22 +2,24 @@ package listener
 
 import "github.com/tidemark/tidemark/internal/source"
 
-// Position is a place on the chain: [Oldest], [Now], [AtLedger] or a paging token. The zero value is no place.
-// Positions can be compared with ==.
+// Position is a place on the chain: [Oldest], [Now], [AtLedger] or a paging token. The zero value means that none
+// was given. Positions can be compared with ==.
 type Position struct{ at source.Position }
 
 var (
 	// Oldest is the oldest ledger that any of a stream's endpoints has.
-	Oldest = Position{source.Oldest}
+	Oldest = oldest
 	// Now is the end of the newest ledger. As a start, it is the next ledger to close.
-	Now = Position{source.Now}
+	Now = now
 )
 
-// AtLedger is a ledger's position. It includes the ledger, as a start and as an end.
+var oldest, now = Position{source.Oldest}, Position{source.Now}
+
+// AtLedger returns the position of a Stellar ledger. A range that starts or ends there includes that ledger.
 func AtLedger(sequence uint32) Position { return Position{source.AtLedger(sequence)} }
 
-// ParsePosition reads "oldest", "now", "ledger:N" or a paging token. A token excludes its operation as a start, and
-// includes it as an end.
+// ParsePosition reads "oldest", "now", "ledger:N" or a paging token. A range that starts at a token begins after that
+// operation, and one that ends at a token includes it.
 func ParsePosition(text string) (Position, error) {
 	at, err := source.ParsePosition(text)
 	return Position{at}, err

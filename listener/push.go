@@ -12,18 +12,35 @@ import (
 
 // Receipt is what became of a pushed event.
 type Receipt struct {
-	Status       ledger.Outcome    `json:"status"`
-	OperationID  string            `json:"operationId,omitzero"`
-	QuarantineID int64             `json:"quarantineId,string,omitzero"`
-	Reason       quarantine.Reason `json:"reason,omitzero"`
-	Code         ledger.Code       `json:"code,omitzero"`
-	Detail       string            `json:"detail,omitzero"`
-	Fields       []string          `json:"fields,omitempty"` // that differ, in a conflict
+	// Status is [ledger.Applied], [ledger.Duplicate], [ledger.Quarantined] or [ledger.Rejected].
+	Status ledger.Outcome `json:"status"`
+	// OperationID is the event's id, contractId:eventId:sequence. It is empty if those could not be read.
+	OperationID string `json:"operationId,omitzero"`
+	// QuarantineID is the id of the event's entry, if it is in quarantine.
+	QuarantineID int64 `json:"quarantineId,string,omitzero"`
+	// Reason says why it is in quarantine, if it is.
+	Reason quarantine.Reason `json:"reason,omitzero"`
+	// Code says why it was rejected, if it was.
+	Code ledger.Code `json:"code,omitzero"`
+	// Detail puts Reason or Code in words.
+	Detail string `json:"detail,omitzero"`
+	// Fields lists the paths at which a conflict differs from the stored event.
+	Fields []string `json:"fields,omitempty"`
 }
 
-// Push commits up to 1,000 JSON events and returns a receipt for each, in
-// order. Concurrent calls share commits. After an error any of the events may
-// have been committed, and all can safely be pushed again.
+// ErrOverloaded says that too many pushed events were already waiting to be committed. Try again shortly.
+var ErrOverloaded = errOverloaded
+
+var errOverloaded = push.ErrOverloaded
+
+// Push commits up to 1,000 events to [PushedStream], and returns a receipt for each, in order. It needs [Push.Enabled].
+//
+// Each event is a JSON object with contractId, eventId, sequence, timestamp, type and payload, and optionally
+// schemaVersion, network and ledger. The first three identify it. Secrets are redacted before it is stored. A bad event
+// does not fail the call: its receipt says that it was rejected.
+//
+// Concurrent calls share commits. After an error, such as [ErrOverloaded], any of the events may have been committed,
+// and all can safely be pushed again.
 func (l *Listener) Push(ctx context.Context, events ...[]byte) ([]Receipt, error) {
 	if l.receiver == nil {
 		return nil, exported(fault.Usage("pushing is not enabled"))
@@ -48,6 +65,3 @@ func (l *Listener) Push(ctx context.Context, events ...[]byte) ([]Receipt, error
 	}
 	return receipts, nil
 }
-
-// ErrOverloaded says that a push was not taken, and may be tried again shortly.
-var ErrOverloaded = push.ErrOverloaded

@@ -10,27 +10,34 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// Quarantine returns up to limit entries after the one with that id, oldest first.
-func (l *Listener) Quarantine(ctx context.Context, f quarantine.Filter, after int64, limit int) (quarantine.Listing, error) {
+// Quarantine lists up to limit of the entries that a filter selects, oldest first. For the first page after is zero,
+// and for each later one it is the Next of the page before. A limit below 1 counts as 1.
+func (l *Listener) Quarantine(
+	ctx context.Context, f quarantine.Filter, after int64, limit int,
+) (quarantine.Listing, error) {
 	if err := worklist.ValidateFilter(f); err != nil {
 		return quarantine.Listing{}, exported(fault.Usage("%w", err))
 	}
 	return worklist.List(ctx, l.db, f, after, max(limit, 1))
 }
 
-// Replay runs quarantined events through the commit path again, in chain order and under this configuration. One that
-// is still not understood gets a new entry. Each batch is audited in its own transaction.
+// Replay tries again to apply quarantined events, in chain order and under this listener's configuration. An event that
+// still fails gets a new entry. It works in batches, each of which commits with its own row in the audit log, so after
+// an error some entries may be resolved already.
 func (l *Listener) Replay(ctx context.Context, r quarantine.Request) (done quarantine.Summary, err error) {
-	if r.By, err = l.intent(r.By, r.DryRun); err != nil {
+	r.By, err = l.intent(r.By, r.DryRun)
+	if err != nil {
 		return done, err
 	}
 	done, err = l.resolver(l.streams.Configured).Replay(ctx, r)
 	return done, exported(err)
 }
 
-// Discard gives up on quarantined events, audited. The event ledger keeps them, so they stay duplicates.
+// Discard resolves quarantined events without applying them, and records that in the audit log. The event ledger keeps
+// them, so another delivery of one is a duplicate.
 func (l *Listener) Discard(ctx context.Context, r quarantine.Request) (done quarantine.Summary, err error) {
-	if r.By, err = l.intent(r.By, r.DryRun); err != nil {
+	r.By, err = l.intent(r.By, r.DryRun)
+	if err != nil {
 		return done, err
 	}
 	done, err = l.resolver(l.streams.Any).Discard(ctx, r)

@@ -17,22 +17,24 @@ import (
 
 // FeedEvent is an applied event with its place in the feed.
 type FeedEvent struct {
+	// Stream is the stream's name.
 	Stream string `json:"stream"`
 	// ResumeToken stands for this event and all before it. Give it to [Listener.Feed] to go on.
 	ResumeToken string `json:"resumeToken"`
 	// Position counts the stream's applied events in commit order, from 1 and without gaps.
-	Position      int64          `json:"position"`
-	OperationID   string         `json:"operationId"`
+	Position int64 `json:"position"`
+
+	// These are as in [ledger.Event].
+	OperationID   string         `json:"operationId"`        // unique within the stream
 	PagingToken   int64          `json:"pagingToken,string"` // for a pushed event, its sequence
-	Type          string         `json:"type"`
-	SchemaVersion int64          `json:"schemaVersion"`
-	Payload       jsontext.Value `json:"payload"` // in canonical form
+	Type          string         `json:"type"`               // such as payment
+	SchemaVersion int64          `json:"schemaVersion"`      // the version of the payload's format
+	Payload       jsontext.Value `json:"payload"`            // in canonical form
 }
 
-// Feed returns up to limit of a stream's applied events, in commit order, after
-// the one whose ResumeToken is given, or from the oldest for the empty token. If
-// there are none it waits for some, at most for wait. A token that no longer
-// names its event is refused with a [*PositionError].
+// Feed returns up to limit of a stream's applied events, in commit order. It begins after the event whose ResumeToken
+// is after, or at the oldest if after is empty. If there are none, it waits for some for at most wait, and then returns
+// none. A token that no longer stands for its event, as after pruning or a restore, is refused with a [*PositionError].
 func (l *Listener) Feed(ctx context.Context, stream, after string, limit int, wait time.Duration) ([]FeedEvent, error) {
 	s, err := l.streams.Any(stream)
 	if err != nil {
@@ -45,7 +47,9 @@ func (l *Listener) Feed(ctx context.Context, stream, after string, limit int, wa
 // History returns up to limit of a contract's applied pushed events in order of
 // sequence, after the given one, or from the first for nil. Large events end the
 // page early, at 16 MiB.
-func (l *Listener) History(ctx context.Context, contractID string, after *ledger.Event, limit int) ([]ledger.Record, error) {
+func (l *Listener) History(
+	ctx context.Context, contractID string, after *ledger.Event, limit int,
+) ([]ledger.Record, error) {
 	page := store.Page{AfterToken: -1, Through: math.MaxInt64, Limit: limit}
 	if after != nil {
 		page.AfterToken, page.AfterID = after.PagingToken, after.OperationID
@@ -66,6 +70,8 @@ func (l *Listener) AuditLog(ctx context.Context, q ledger.AuditQuery) ([]ledger.
 }
 
 // Audit adds a row to the audit log, for something that the caller did.
-func (l *Listener) Audit(ctx context.Context, stream, action string, by ledger.Intent, detail map[string]string) error {
+func (l *Listener) Audit(
+	ctx context.Context, stream, action string, by ledger.Intent, detail map[string]string,
+) error {
 	return audit.Record(ctx, l.db, stream, action, by, detail)
 }

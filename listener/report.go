@@ -13,35 +13,35 @@ type State string
 
 // The states. A stream is ready while it is Live, CatchingUp or on Standby.
 const (
-	Starting   State = "starting"
-	Standby    State = "standby" // another process leads it
-	CatchingUp State = "catching-up"
-	Live       State = "live"
-	Waiting    State = "waiting" // for a watched account, or for its first ledger
-	Stalled    State = "stalled" // it keeps trying
-	Halted     State = "halted"  // it needs an operator
-	Stopped    State = "stopped" // nobody leads it
-	Retired    State = "retired"
-	Unknown    State = "unknown" // the status was read from a hot standby
+	Starting   State = "starting"    // it has not begun to read yet
+	Standby    State = "standby"     // another process leads it
+	CatchingUp State = "catching-up" // it is reading older ledgers
+	Live       State = "live"        // it is reading each ledger as it closes
+	Waiting    State = "waiting"     // it waits for a watched account, or for its first ledger
+	Stalled    State = "stalled"     // it makes no progress, and keeps trying
+	Halted     State = "halted"      // it needs an operator
+	Stopped    State = "stopped"     // nobody leads it
+	Retired    State = "retired"     // it was ended for good by [Listener.RetireStream]
+	Unknown    State = "unknown"     // the status was read from a Postgres hot standby, which does not know
 )
 
 // Ready reports whether the state is a healthy one.
 func (s State) Ready() bool { return runner.State(s).Ready() }
 
-// Report is what the process that runs a stream knows of it.
+// Report is what the process that runs a stream knows of it. A ledger's sequence is zero until it is known.
 type Report struct {
-	State    State  `json:"state"`
-	Problem  string `json:"problem,omitzero"`
-	Endpoint string `json:"endpoint,omitzero"`
+	State    State  `json:"state"`             // what the stream is doing
+	Problem  string `json:"problem,omitzero"`  // what is wrong, if anything
+	Endpoint string `json:"endpoint,omitzero"` // the Horizon in use, without its API key
 
-	From    uint32 `json:"fromLedger,omitzero"` // where reading began
-	Reached uint32 `json:"reachedLedger,omitzero"`
-	Tip     uint32 `json:"tipLedger,omitzero"`
-	Target  uint32 `json:"targetLedger,omitzero"` // the tip, or the end of the run
+	From    uint32 `json:"fromLedger,omitzero"`    // the ledger at which reading began
+	Reached uint32 `json:"reachedLedger,omitzero"` // the ledger that it has got to
+	Tip     uint32 `json:"tipLedger,omitzero"`     // Horizon's newest ledger
+	Target  uint32 `json:"targetLedger,omitzero"`  // the tip, or the end of the run
 
-	Rate        float64      `json:"operationsPerSecond"`
-	SecondsLeft float64      `json:"secondsLeft,omitzero"` // -1 if it is not gaining
-	LimitedBy   string       `json:"limitedBy,omitzero"`   // rate limit, postgres or horizon
+	Rate        float64      `json:"operationsPerSecond"`  // how many operations a second it has read lately
+	SecondsLeft float64      `json:"secondsLeft,omitzero"` // until it reaches Target; -1 if it is not gaining
+	LimitedBy   string       `json:"limitedBy,omitzero"`   // the bottleneck: rate limit, postgres or horizon
 	Outcomes    ledger.Tally `json:"outcomes"`             // since the run began
 }
 
@@ -58,12 +58,12 @@ func (l *Listener) Reports() map[string]Report {
 	return reports
 }
 
-// Alive reports whether the loop that supervises the streams is going round. An outage of Postgres or Horizon does not
-// stop it, and a restart would not cure one.
+// Alive reports whether the loop that supervises the streams is still running; use it for a liveness probe. It stays
+// true in an outage of Postgres or Horizon, since a restart would not cure that.
 func (l *Listener) Alive() bool { return l.runner.Alive() }
 
 // Ready returns nil if the database answers and each running stream is healthy, and otherwise what is wrong, with an
-// [*UnreadyError] for each stream.
+// [*UnreadyError] for each unhealthy stream. Use it for a readiness probe.
 func (l *Listener) Ready(ctx context.Context) error {
 	unready, err := l.runner.Ready(ctx)
 	problems := []error{err}

@@ -9,24 +9,40 @@ import (
 
 // RunOptions vary one run. The zero value runs every stream for ever.
 type RunOptions struct {
-	// Stream runs only the stream of that name.
+	// Stream, if set, runs only the stream of that name.
 	Stream string
 
-	// Start overrides [Stream.Start] at a first start. Later, a position behind
-	// the cursor replays from there, [Now] just resumes, and one ahead of the
-	// cursor halts if there are operations in between.
+	// Start overrides [Stream.Start] when the stream first runs. If the stream has a cursor already, a position behind
+	// it re-reads the chain from there, and stored events count as duplicates. [Now] just resumes. A position ahead of
+	// the cursor halts the stream if there are operations in between.
 	Start Position
 
-	// End makes the run end there. Such a run takes no lease, so it works
-	// beside a live daemon.
+	// End, if set, makes the run end there. Such a run does not become the stream's leader, so it works beside a live
+	// daemon.
 	End Position
 
-	// AcceptGap skips what lies between the cursor and Start, which must be a
-	// ledger or a paging token. At a first start, it skips the history from Start
-	// on that no endpoint has. It records the gap, and needs a Reason. It skips no
-	// other gap and replays nothing, so it is safe to give it at every start.
+	// AcceptGap skips what lies between the cursor and Start, which must be a ledger or a paging token, and records the
+	// gap. When the stream first runs, it skips the history from Start on that no endpoint has. It skips no other gap
+	// and re-reads nothing, so it is safe to give it at every start.
 	AcceptGap bool
-	Reason    string
+	// Reason says why the gap is accepted, for the audit log. AcceptGap requires it.
+	Reason string
+}
+
+func (o RunOptions) internal() runner.Options {
+	return runner.Options{
+		Stream: o.Stream, Start: o.Start.at, End: o.End.at, AcceptGap: o.AcceptGap, Reason: o.Reason,
+	}
+}
+
+// Validate returns a [*UsageError] if the configuration is wrong, or if these options do not suit it. It needs no
+// database. [Listener.RunWith] makes the same checks.
+func (o RunOptions) Validate(config Config) error {
+	l, err := New(nil, config)
+	if err != nil {
+		return err
+	}
+	return exported(l.runner.Validate(o.internal()))
 }
 
 // Run migrates the database and follows every stream until ctx ends, when it
@@ -37,26 +53,12 @@ func (l *Listener) Run(ctx context.Context) error {
 	return err
 }
 
-func (o RunOptions) internal() runner.Options {
-	return runner.Options{Stream: o.Stream, Start: o.Start.at, End: o.End.at, AcceptGap: o.AcceptGap, Reason: o.Reason}
-}
-
-// RunWith is [Listener.Run] with options. It returns each stream's outcomes. A run with an End that ctx stops first
-// returns the context's error. Only one run at a time may use a Listener.
+// RunWith is [Listener.Run] with options. It returns the outcomes of each stream, by name. If ctx ends before the
+// run has reached its End, it returns the context's error. Only one run at a time may use a Listener.
 func (l *Listener) RunWith(ctx context.Context, options RunOptions) (map[string]ledger.Tally, error) {
 	defer l.Close()
 	tallies, err := l.runner.Run(ctx, options.internal())
 	return tallies, exported(err)
-}
-
-// Validate returns the [*UsageError] that a run of a configuration with these options would begin with, if any. It
-// needs no database.
-func (o RunOptions) Validate(config Config) error {
-	l, err := New(nil, config)
-	if err != nil {
-		return err
-	}
-	return exported(l.runner.Validate(o.internal()))
 }
 
 // Migrate brings the schema up to date, fills in what that adds to old rows, and returns how many migrations it took.
@@ -71,10 +73,10 @@ func (l *Listener) CheckSchema(ctx context.Context) error { return exported(l.ru
 
 // Check is the result of trying one thing that a configuration depends on.
 type Check struct {
-	Subject string `json:"subject"`
-	Detail  string `json:"detail"`
-	Err     error  `json:"-"`
-	OK      bool   `json:"ok"`
+	Subject string `json:"subject"` // what was tried, such as the database or an endpoint
+	Detail  string `json:"detail"`  // what was found, or what is wrong
+	Err     error  `json:"-"`       // nil if it works
+	OK      bool   `json:"ok"`      // whether it works
 }
 
 // Check tries the database, each SQL projection and each endpoint, and whether the configuration could take over each

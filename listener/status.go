@@ -17,29 +17,35 @@ import (
 
 // StreamStatus is a stream as the database knows it, with its leader's last [Report].
 type StreamStatus struct {
-	Name   string            `json:"name"`
-	Kind   ledger.StreamKind `json:"kind"`
-	Leader string            `json:"leader,omitzero"`
+	Name   string            `json:"name"`            // the stream's name
+	Kind   ledger.StreamKind `json:"kind"`            // where its events come from
+	Leader string            `json:"leader,omitzero"` // the process that leads it; empty if none does
 	Report `json:",embed"`
 
-	Network        string    `json:"network,omitzero"`
-	Cursor         int64     `json:"cursor,string"`
-	Ledger         uint32    `json:"ledger"` // the last that was read whole
-	LedgerClosedAt time.Time `json:"ledgerClosedAt,omitzero"`
-	LagLedgers     uint32    `json:"lagLedgers"`
-	LagSeconds     float64   `json:"lagSeconds"`
-	Applied        int64     `json:"applied"`
-	Pruned         int64     `json:"pruned"`
-	Projections    []string  `json:"projections"`
-	RebuildsDue    []string  `json:"rebuildsDue"`
+	Network        string    `json:"network,omitzero"`        // the passphrase of the network that it is bound to
+	Cursor         int64     `json:"cursor,string"`           // the greatest paging token that it has passed
+	Ledger         uint32    `json:"ledger"`                  // the last ledger that it has read whole
+	LedgerClosedAt time.Time `json:"ledgerClosedAt,omitzero"` // when that ledger closed
+	LagLedgers     uint32    `json:"lagLedgers"`              // how far that ledger is behind Horizon's newest
+	LagSeconds     float64   `json:"lagSeconds"`              // how long ago it closed
+	Applied        int64     `json:"applied"`                 // how many events were ever applied
+	Pruned         int64     `json:"pruned"`                  // how many of those were pruned
+	Projections    []string  `json:"projections"`             // the names of its projections
+	RebuildsDue    []string  `json:"rebuildsDue"`             // the ordered ones that have missed backfilled events
 
-	Quarantine       map[quarantine.State]int64 `json:"quarantine"`
-	OldestUnresolved time.Time                  `json:"oldestUnresolved,omitzero"`
-	Held             int64                      `json:"held"`
-	Holds            []quarantine.Hold          `json:"holds"` // the ten that hold the most
-	Gaps             []ledger.Gap               `json:"gaps"`
-	Readers          []FeedReader               `json:"readers"`
+	// Quarantine has the number of entries in each state.
+	Quarantine map[quarantine.State]int64 `json:"quarantine"`
+	// OldestUnresolved is when the event that has waited longest was quarantined. It is zero if none waits.
+	OldestUnresolved time.Time `json:"oldestUnresolved,omitzero"`
+	// Held counts the events that wait only for an earlier one.
+	Held int64 `json:"held"`
+	// Holds are the ten entries that hold the most of those.
+	Holds []quarantine.Hold `json:"holds"`
 
+	// Gaps are the accepted gaps that no backfill has closed.
+	Gaps []ledger.Gap `json:"gaps"`
+	// Readers are the webhooks and other readers of the feed that pruning waits for.
+	Readers []FeedReader `json:"readers"`
 	// Narrowings are the ten newest changes that made the stream keep less.
 	Narrowings []Narrowing `json:"narrowings"`
 	// Upgrading says that old rows of transfers still lack what a migration added.
@@ -48,15 +54,15 @@ type StreamStatus struct {
 
 // FeedReader is a webhook, or another reader of the feed that pruning waits for.
 type FeedReader struct {
-	Name    string `json:"name"`
+	Name    string `json:"name"`             // the name under which its feed position is stored
 	Backlog int64  `json:"backlog"`          // events that it has yet to be given
 	Problem string `json:"problem,omitzero"` // why a webhook's last delivery failed
 }
 
 // Narrowing is a change of a stream's definition that made it keep less.
 type Narrowing struct {
-	Ledger uint32    `json:"ledger"` // the first that was read under the narrower definition
-	At     time.Time `json:"at"`
+	Ledger uint32    `json:"ledger"` // the first ledger that was read under the narrower definition
+	At     time.Time `json:"at"`     // when the change was made
 	Detail string    `json:"detail"` // what is no longer kept
 }
 
@@ -69,7 +75,7 @@ func (s *StreamStatus) Unresolved() (entries int64) {
 }
 
 // Status describes every stream in the database, and those that a process is
-// about to begin. Any process can ask, and it reads no table that grows.
+// about to begin. Any process can ask, and the cost does not grow with the number of events.
 func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 	cursors, err := store.ReadCursors(ctx, l.db)
 	if err != nil {
@@ -96,24 +102,28 @@ func (l *Listener) Status(ctx context.Context) ([]StreamStatus, error) {
 		s := summarise(c, leases[c.Stream], counts)
 		delete(leases, c.Stream)
 		if onStandby && !c.Retired {
-			s.Report = Report{State: Unknown, Problem: "this database is a standby; only the primary knows who leads the stream"}
+			const problem = "this database is a standby; only the primary knows who leads the stream"
+			s.Report = Report{State: Unknown, Problem: problem}
 		}
 		if err := l.addDetails(ctx, &s); err != nil {
 			return nil, err
 		}
 		statuses = append(statuses, s)
 	}
-	for name, unborn := range leases {
-		if unborn.Holder != "" {
-			statuses = append(statuses, summarise(store.Cursor{Stream: name, Kind: string(ledger.HorizonStream)}, unborn, nil))
+	for name, held := range leases { // those that are left are of streams that have no cursor yet
+		if held.Holder != "" {
+			cursor := store.Cursor{Stream: name, Kind: string(ledger.HorizonStream)}
+			statuses = append(statuses, summarise(cursor, held, nil))
 		}
 	}
 	return statuses, nil
 }
 
+// summarise makes a stream's status from its cursor, its lease and the counts of all quarantine entries.
 func summarise(c store.Cursor, held lease.Lease, counts []worklist.Count) StreamStatus {
 	s := StreamStatus{
-		Name: c.Stream, Kind: ledger.StreamKind(c.Kind), Network: c.Network, Cursor: c.Token, Ledger: c.Ledger, LedgerClosedAt: c.LedgerClosedAt,
+		Name: c.Stream, Kind: ledger.StreamKind(c.Kind), Network: c.Network,
+		Cursor: c.Token, Ledger: c.Ledger, LedgerClosedAt: c.LedgerClosedAt,
 		Applied: c.FeedPosition, Pruned: c.PrunedPosition, Upgrading: c.RepairDue,
 		Quarantine: map[quarantine.State]int64{},
 	}
@@ -122,13 +132,16 @@ func summarise(c store.Cursor, held lease.Lease, counts []worklist.Count) Stream
 	case c.Retired:
 		s.Report = Report{State: Retired}
 	case held.Holder != "":
-		if s.Leader = held.Holder; s.State == Standby || s.State == "" { // it has just taken over
+		s.Leader = held.Holder
+		if s.State == Standby || s.State == "" { // it has just taken over
 			s.State = Starting
 		}
-	case s.State != Halted || c.UpdatedAt.After(held.ChangedAt): // a run without a lease may have got it past the halt
+	case s.State != Halted || c.UpdatedAt.After(held.ChangedAt):
+		// A halt stays on show after its leader has gone, unless a run without a lease has moved the cursor since.
 		s.Report = Report{State: Stopped, Tip: s.Tip}
 	}
-	if s.LagLedgers = s.Tip - min(s.Tip, c.Ledger); !c.LedgerClosedAt.IsZero() && !c.Retired {
+	s.LagLedgers = s.Tip - min(s.Tip, c.Ledger)
+	if !c.LedgerClosedAt.IsZero() && !c.Retired {
 		s.LagSeconds = max(time.Since(c.LedgerClosedAt).Round(time.Millisecond).Seconds(), 0)
 	}
 	for _, count := range counts {
@@ -142,6 +155,7 @@ func summarise(c store.Cursor, held lease.Lease, counts []worklist.Count) Stream
 	return s
 }
 
+// addDetails fills in the fields that take a query for each stream.
 func (l *Listener) addDetails(ctx context.Context, s *StreamStatus) error {
 	db := l.db
 	definition, err := commit.ReadDefinition(ctx, db, s.Name)

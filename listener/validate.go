@@ -25,8 +25,7 @@ var (
 
 const takesName = "takes up to 63 letters, digits, dots, dashes and underscores"
 
-// Errors name fields as the configuration file spells them.
-
+// validate checks all but the streams. Here and below, errors name fields as the configuration file spells them.
 func (c Config) validate() error {
 	switch {
 	case !schemaName.MatchString(c.Schema):
@@ -44,11 +43,13 @@ func (c Config) validate() error {
 	}
 	for i, p := range c.Push.Projections {
 		if !p.Retired && (p.IsBuiltIn() || p.Order != projection.AnyOrder) {
-			return fmt.Errorf("push.projections[%d]: pushed events are no operations and come in any order, so it takes only your own projections with `order: any`", i)
+			return fmt.Errorf("push.projections[%d]: pushed events are no operations and come in any order, "+
+				"so it takes only your own projections with `order: any`", i)
 		}
 	}
 	for i, s := range c.Streams {
-		if s.Name == PushedStream || slices.ContainsFunc(c.Streams[:i], func(other Stream) bool { return other.Name == s.Name }) {
+		repeated := slices.ContainsFunc(c.Streams[:i], func(other Stream) bool { return other.Name == s.Name })
+		if s.Name == PushedStream || repeated {
 			return fmt.Errorf("streams[%d].name: %q is taken", i, s.Name)
 		}
 	}
@@ -81,22 +82,19 @@ func (s Stream) validate() error {
 	if err := filter.Filter(s.Filter).Validate(); err != nil {
 		return fmt.Errorf("filter.%w", err)
 	}
-	if err := each("contracts", s.Contracts, func(c quarantine.Contract) string { return c.ID }, s.validateContract); err != nil {
+	contractID := func(c quarantine.Contract) string { return c.ID }
+	if err := validateEach("contracts", s.Contracts, contractID, s.validateContract); err != nil {
 		return err
 	}
-	if err := each("projections", s.Projections, func(p projection.Projection) string { return p.Name }, validateProjection); err != nil {
+	projectionName := func(p projection.Projection) string { return p.Name }
+	if err := validateEach("projections", s.Projections, projectionName, validateProjection); err != nil {
 		return err
 	}
-	return each("webhooks", s.Webhooks, func(w Webhook) string { return w.Name }, func(w Webhook) error {
-		if !plainName.MatchString(w.Name) {
-			return errors.New("name: " + takesName)
-		}
-		return feed.Webhook(w).Validate()
-	})
+	return validateEach("webhooks", s.Webhooks, func(w Webhook) string { return w.Name }, validateWebhook)
 }
 
-// each validates a list whose items must differ in their key.
-func each[T any](field string, list []T, key func(T) string, validate func(T) error) error {
+// validateEach validates a list whose items must differ in their key.
+func validateEach[T any](field string, list []T, key func(T) string, validate func(T) error) error {
 	seen := map[string]bool{}
 	for i, item := range list {
 		if err := validate(item); err != nil {
@@ -120,7 +118,8 @@ func validateProjection(p projection.Projection) error {
 	case reserved && !p.IsBuiltIn():
 		return fmt.Errorf("name: %s is a built-in projection; give yours another name", p.Name)
 	case p.Apply == nil || !utf8.ValidString(p.Version):
-		return errors.New("apply: takes SQL in UTF-8, unless the name is that of a built-in projection: transfers, contract_calls or bonds")
+		return errors.New("apply: takes SQL in UTF-8, unless the name is that of a built-in projection: " +
+			"transfers, contract_calls or bonds")
 	case !slices.Contains([]projection.Order{projection.AnyOrder, projection.PerKey, projection.Strict}, p.Order):
 		return errors.New("order: is required, and takes any, per-key or strict")
 	case !slices.Contains([]projection.Start{"", projection.FromOldest, projection.FromNow}, p.Start):
@@ -135,17 +134,33 @@ func (s Stream) validateContract(c quarantine.Contract) error {
 	if err := c.Validate(operation.ArgTypes[:]); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(s.Projections, func(p projection.Projection) bool { return p.Name == "bonds" && !p.Retired }) {
+	isBonds := func(p projection.Projection) bool { return p.Name == "bonds" && !p.Retired }
+	if !slices.ContainsFunc(s.Projections, isBonds) {
 		return nil
 	}
-	integers := []string{"u32", "i32", "u64", "i64", "timepoint", "duration", "u128", "i128", "u256", "i256"}
 	for i, call := range c.Calls {
-		has := func(name string, types ...string) bool {
-			return slices.ContainsFunc(call.Args, func(p quarantine.Parameter) bool { return p.Name == name && slices.Contains(types, p.Type) })
-		}
-		if call.Function == "create_bond" && (!has("identity", "address") || !has("amount", integers...) || !has("duration", integers...)) {
-			return fmt.Errorf("calls[%d]: the bonds projection needs the arguments identity (an address), amount and duration (integers)", i)
+		if call.Function == "create_bond" && !hasBondArgs(call) {
+			return fmt.Errorf("calls[%d]: the bonds projection needs the arguments identity (an address), "+
+				"amount and duration (integers)", i)
 		}
 	}
 	return nil
+}
+
+// hasBondArgs reports whether a declaration has the arguments that [projection.Bonds] reads.
+func hasBondArgs(call quarantine.Declaration) bool {
+	has := func(name string, types ...string) bool {
+		return slices.ContainsFunc(call.Args, func(p quarantine.Parameter) bool {
+			return p.Name == name && slices.Contains(types, p.Type)
+		})
+	}
+	integers := []string{"u32", "i32", "u64", "i64", "timepoint", "duration", "u128", "i128", "u256", "i256"}
+	return has("identity", "address") && has("amount", integers...) && has("duration", integers...)
+}
+
+func validateWebhook(w Webhook) error {
+	if !plainName.MatchString(w.Name) {
+		return errors.New("name: " + takesName)
+	}
+	return feed.Webhook(w).Validate()
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/tidemark/tidemark/ledger"
 )
 
-// Watch adds G, C and M addresses to a stream's watch list, all or none, and
-// returns how many were new.
+// Watch adds G, C and M addresses to a stream's watch list, all or none, and returns how many were new. The list takes
+// effect where [Filter.WatchedAccounts] is set. For operations that the stream has already passed, use
+// [Listener.Backfill]. The intent's reason is optional.
 func (l *Listener) Watch(ctx context.Context, stream string, addresses []string, by ledger.Intent) (int64, error) {
 	return l.changeWatchList(ctx, stream, addresses, by, watch.Add)
 }
@@ -36,7 +37,8 @@ func (l *Listener) changeWatchList(ctx context.Context, stream string, addresses
 	return change(ctx, l.streams.DB, s.Name, accounts, by)
 }
 
-// Watched returns up to limit of a stream's watched accounts after one, in order.
+// Watched returns up to limit of a stream's watched accounts, sorted. For the first page after is empty, and for each
+// later one it is the last account of the page before.
 func (l *Listener) Watched(ctx context.Context, stream, after string, limit int) ([]string, error) {
 	s, err := l.streams.Any(stream)
 	if err != nil {

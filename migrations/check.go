@@ -11,16 +11,16 @@ import (
 
 // VersionError reports a database whose schema is not this build's.
 type VersionError struct {
-	Schema string // the schema's name
-	Database int // the version that it has; zero if it has no Tidemark tables
-	Binary int // the version that this build needs, which is [Latest]
+	Schema   string // the schema's name
+	Database int    // the version that it has; zero if it has no Tidemark tables
+	Binary   int    // the version that this build needs, which is [Latest]
 }
 
 func (e *VersionError) Error() string {
 	switch {
 	case e.Database > e.Binary:
-		return fmt.Sprintf("the database is newer than this binary: schema %q is at version %d and this build knows %d; "+
-			"upgrade Tidemark", e.Schema, e.Database, e.Binary)
+		return fmt.Sprintf("the database is newer than this binary: "+
+			"schema %q is at version %d and this build knows %d; upgrade Tidemark", e.Schema, e.Database, e.Binary)
 	case e.Database == 0:
 		return fmt.Sprintf("the database has no Tidemark tables in schema %q; "+
 			"check the database URL, or run %s", e.Schema, fault.Migrate)
@@ -32,7 +32,7 @@ func (e *VersionError) Error() string {
 
 // EncodingError reports a database or a session that would garble the chain's text.
 type EncodingError struct {
-	Setting string // server_encoding or client_encoding
+	Setting  string // server_encoding or client_encoding
 	Encoding string // the value that it has, in place of UTF8
 }
 

@@ -42,7 +42,11 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	if _, err := migrations.Apply(t.Context(), pool, "public"); err != nil { // a schema that exists already
 		t.Fatal(err)
 	}
-	if _, err := pool.Exec(t.Context(), `insert into tidemark_migrations (version) values ($1)`, migrations.Latest()+1); err != nil {
+	if _, err := pool.Exec(
+		t.Context(),
+		`insert into tidemark_migrations (version) values ($1)`,
+		migrations.Latest()+1,
+	); err != nil {
 		t.Fatal(err)
 	}
 	_, err := migrations.Apply(t.Context(), pool, "public")
@@ -64,7 +68,12 @@ func TestAnotherToolsTableOfVersionsIsLeftAlone(t *testing.T) {
 			}
 		}
 		var versions []int
-		if err := pool.QueryRow(t.Context(), `select array_agg(version) from schema_migrations`).Scan(&versions); err != nil ||
+		if err := pool.QueryRow(
+			t.Context(),
+			`select array_agg(version) from schema_migrations`,
+		).Scan(
+			&versions,
+		); err != nil ||
 			!slices.Equal(versions, []int{theirs}) {
 			t.Errorf("their table holds %v: %v", versions, err)
 		}

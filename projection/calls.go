@@ -25,7 +25,6 @@ func ContractCalls() Projection {
 	})
 }
 
-
 var callColumns = []postgres.Column[eventRow]{
 	postgres.Text("stream_name", func(r *eventRow) string { return r.stream }),
 	postgres.Text("operation_id", func(r *eventRow) string { return r.OperationID }),

@@ -18,12 +18,12 @@ type Event struct {
 	ledger.Event
 	FeedPosition int64 // its number among the stream's applied events, from 1
 
-	SourceAccount   string // the G address of the operation's source
-	TransactionHash string // in hex
-	ClosedAt        time.Time // when the operation's ledger closed
-	Memo            Memo // of the operation's transaction
+	SourceAccount   string     // the G address of the operation's source
+	TransactionHash string     // in hex
+	ClosedAt        time.Time  // when the operation's ledger closed
+	Memo            Memo       // of the operation's transaction
 	Transfers       []Transfer // the assets that it moved, if any
-	Call            *Call // nil unless the operation calls a contract
+	Call            *Call      // nil unless the operation calls a contract
 }
 
 // Ledger returns the sequence of the Stellar ledger that an operation is in.
@@ -54,13 +54,13 @@ type Memo struct {
 
 // Transfer is one movement of an asset.
 type Transfer struct {
-	Leg       int    `json:"leg"` // tells apart the transfers of one operation
+	Leg       int    `json:"leg"`                // tells apart the transfers of one operation
 	Kind      string `json:"kind"`               // transfer, mint, burn or clawback
 	From      string `json:"from,omitzero"`      // a G or C address; for a mint, the asset's issuer
 	To        string `json:"to,omitzero"`        // a G or C address; for a burn, the issuer; empty for a clawback
 	ToMuxedID string `json:"toMuxedId,omitzero"` // in decimal; empty unless the receiver is muxed
 	Asset     string `json:"asset"`              // what arrived: native, or CODE:ISSUER
-	Amount    Amount `json:"amount"` // how much arrived
+	Amount    Amount `json:"amount"`             // how much arrived
 
 	// SentAsset and SentAmount are what the sender spent. That differs from what arrived only in a path payment. They
 	// are empty if Horizon's record of one does not say.
@@ -82,11 +82,9 @@ func (a Amount) Stroops() *big.Int {
 type Call struct {
 	ContractID string // the contract's C address
 	Function   string // the function's name
-	Version    int64 // of the declaration that it matches; zero if the function is undeclared
-	Args       []Arg // in order
+	Version    int64  // of the declaration that it matches; zero if the function is undeclared
+	Args       []Arg  // in order
 }
-
-
 
 // Arg returns a declared call's argument by name, or the zero Arg if it has no such argument.
 func (c *Call) Arg(name string) Arg {
@@ -121,10 +119,10 @@ func (c *Call) ArgsJSON() jsontext.Value {
 
 // Arg is an argument of a call.
 type Arg struct {
-	Name  string // empty if the call is undeclared
-	Type  string // as declarations spell it, such as address or i128
+	Name  string         // empty if the call is undeclared
+	Type  string         // as declarations spell it, such as address or i128
 	JSON  jsontext.Value // the value as the table contract_calls stores it
-	Value xdr.ScVal // the value as it is on the chain
+	Value xdr.ScVal      // the value as it is on the chain
 }
 
 // Text returns the JSON without the quotes of a string: an address, a symbol,

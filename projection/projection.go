@@ -25,13 +25,13 @@ type Start string
 // The starts.
 const (
 	FromOldest Start = "oldest" // it is first given the events that the event ledger holds
-	FromNow    Start = "now" // it is given only later events
+	FromNow    Start = "now"    // it is given only later events
 )
 
 // Projection writes the effects of events. Name, Order and Apply are required.
 type Projection struct {
 	// Name identifies the projection within its stream. It has up to 63 letters, digits, dots, dashes and underscores.
-	Name  string
+	Name string
 	// Order is what the projection needs of the order of its events.
 	Order Order
 
@@ -48,14 +48,14 @@ type Projection struct {
 	Version string
 
 	// Start is required when the projection is added to a stream that already has events, and ignored otherwise.
-	Start   Start
+	Start Start
 	// Timeout bounds each call of Apply. The default is 30 s.
 	Timeout time.Duration
 
 	// Retired removes the projection from the stream and leaves its rows. Only Name is needed with it.
 	Retired bool
 
-	tables []Table // of a built-in projection
+	tables []Table                                                 // of a built-in projection
 	check  func(ctx context.Context, tx pgx.Tx, batch Batch) error // of a SQL projection
 }
 
@@ -76,8 +76,8 @@ func (p *Projection) Check(ctx context.Context, tx pgx.Tx, batch Batch) error {
 
 // Batch is some events of one stream that are being applied.
 type Batch struct {
-	Stream string // the stream's name
-	Schema string // the Postgres schema that holds Tidemark's tables
+	Stream string   // the stream's name
+	Schema string   // the Postgres schema that holds Tidemark's tables
 	Events []*Event // other projections are given the same ones, so do not change them
 }
 

@@ -18,11 +18,14 @@ const staging = `
 	drop function if exists pg_temp.staged_events;
 	drop table if exists pg_temp.new_event_keys, pg_temp.new_transfers, pg_temp.new_contract_calls;
 
-	create temp table new_event_keys (stream_name text collate "C", operation_id text collate "C") on commit delete rows;
+	create temp table new_event_keys (
+		stream_name text collate "C", operation_id text collate "C"
+	) on commit delete rows;
 	create temp table new_transfers (
 		stream_name text collate "C", operation_id text collate "C", leg integer, from_account text, to_account text,
 		to_muxed_id numeric(20), asset text, amount numeric, memo_type text, memo text, memo_bytes bytea, type text,
-		kind text, transaction_hash text, closed_at timestamptz, paging_token bigint, sent_asset text, sent_amount numeric
+		kind text, transaction_hash text, closed_at timestamptz, paging_token bigint,
+		sent_asset text, sent_amount numeric
 	) on commit delete rows;
 	create temp table new_contract_calls (
 		stream_name text collate "C", operation_id text collate "C", contract_id text, function text,
@@ -34,7 +37,8 @@ const staging = `
 		fingerprint bytea, payload json, feed_position bigint
 	) language sql stable as $events$
 		select e.* from pg_temp.new_event_keys k, lateral (
-			select stream_name, operation_id, paging_token, type, schema_version, status, fingerprint, payload, feed_position
+			select stream_name, operation_id, paging_token, type, schema_version, status,
+			       fingerprint, payload, feed_position
 			from tidemark.horizon_events where stream_name = k.stream_name and operation_id = k.operation_id limit 1) e
 	$events$;
 	create temp view new_events as

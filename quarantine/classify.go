@@ -19,9 +19,9 @@ const (
 	UnknownSchemaVersion Reason = "UNKNOWN_SCHEMA_VERSION" // its schemaVersion is not among the known versions
 	UnknownOperationType Reason = "UNKNOWN_OPERATION_TYPE" // this build does not know the operation's type
 	UnknownContractShape Reason = "UNKNOWN_CONTRACT_SHAPE" // the call matches none of its contract's declarations
-	Undecodable          Reason = "UNDECODABLE" // the operation's fields cannot be read
-	ProjectionFailed     Reason = "PROJECTION_FAILED" // a projection rejected it, or failed because of it
-	Held                 Reason = "HELD" // an ordered projection must be given an earlier, quarantined event first
+	Undecodable          Reason = "UNDECODABLE"            // the operation's fields cannot be read
+	ProjectionFailed     Reason = "PROJECTION_FAILED"      // a projection rejected it, or failed because of it
+	Held                 Reason = "HELD"                   // an ordered projection needs an earlier event first
 )
 
 // Cause says why an event must be quarantined. The zero value means that it can be applied.
@@ -61,7 +61,7 @@ func ReadVersion(event *ledger.Value) (int64, *ledger.InvalidError) {
 
 // Classifier decides whether an event has a version that the deployment knows.
 type Classifier struct {
-	KnownVersions []int64 // the schema versions that may be applied; if it is empty, none may
+	KnownVersions []int64    // the schema versions that may be applied; if it is empty, none may
 	Contracts     []Contract // calls of any other contract need no declaration
 }
 

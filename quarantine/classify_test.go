@@ -12,8 +12,9 @@ import (
 func TestAVersionIsNeverGuessed(t *testing.T) {
 	const refused = 0
 	for members, want := range map[string]int64{
-		``: 1, `"schemaVersion":2`: 2, `"schemaVersion":20e-1`: 2, `"payload":{"schemaVersion":2}`: 1, `"schemaVersion2":3,"schema":3`: 1,
-		`"schema_version":1`: 1, `"schemaVersion":2,"SchemaVersion":2`: 2,
+		``: 1, `"schemaVersion":2`: 2, `"schemaVersion":20e-1`: 2, `"payload":{"schemaVersion":2}`: 1,
+		`"schemaVersion2":3,"schema":3`: 1,
+		`"schema_version":1`:            1, `"schemaVersion":2,"SchemaVersion":2`: 2,
 		`"schemaVersion":"2"`: refused, `"schemaVersion":9223372036854775808`: refused, `"schema_version":2`: refused,
 		`"_schemaVersion":2`: refused, `" SCHEMA-VERSION":"1"`: refused, `"schemaVersion":2,"schemaversion":1`: refused,
 		`"schema` + strings.Repeat("_", 5000) + `version":2`: refused,
@@ -34,16 +35,25 @@ func TestTwoVersionsThatOneCallCouldMatchAreRefused(t *testing.T) {
 	kinds := []string{"u64", "i128", "void"}
 	types := append([]string{"any", "option<any>", "option<u64>", "option<i128>"}, kinds...)
 	declare := func(version int64, kind string) quarantine.Declaration {
-		return quarantine.Declaration{Function: "f", Version: version, Args: []quarantine.Parameter{{Name: "a", Type: kind}}}
+		return quarantine.Declaration{
+			Function: "f",
+			Version:  version,
+			Args:     []quarantine.Parameter{{Name: "a", Type: kind}},
+		}
 	}
 	matches := func(d quarantine.Declaration, kind string) bool {
-		classifier := quarantine.Classifier{Contracts: []quarantine.Contract{{ID: id, Calls: []quarantine.Declaration{d}}}}
+		classifier := quarantine.Classifier{
+			Contracts: []quarantine.Contract{{ID: id, Calls: []quarantine.Declaration{d}}},
+		}
 		found, _ := classifier.Call(id, "f", []string{kind}, 1)
 		return found != nil
 	}
 	for _, first := range types {
 		for _, second := range types {
-			contract, ambiguous := quarantine.Contract{ID: id, Calls: []quarantine.Declaration{declare(1, first), declare(2, second)}}, false
+			contract, ambiguous := quarantine.Contract{
+				ID:    id,
+				Calls: []quarantine.Declaration{declare(1, first), declare(2, second)},
+			}, false
 			for _, kind := range kinds {
 				ambiguous = ambiguous || matches(contract.Calls[0], kind) && matches(contract.Calls[1], kind)
 			}

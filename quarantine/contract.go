@@ -15,7 +15,7 @@ import (
 // call's arguments select it.
 type Contract struct {
 	// ID is the contract's C address.
-	ID    string        `json:"id"`
+	ID string `json:"id"`
 	// Calls has a declaration for each version of each function. A call of such a function must match one.
 	Calls []Declaration `json:"calls"`
 	// QuarantineUndeclared also quarantines the calls of functions that are not in Calls. By default they are applied,
@@ -26,14 +26,14 @@ type Contract struct {
 // Declaration is one version of one function.
 type Declaration struct {
 	// Function is the function's name.
-	Function   string      `json:"function"`
+	Function string `json:"function"`
 	// Version is a number of your choice, from 1. Projections are given it with each call that matches.
-	Version    int64       `json:"version"`
+	Version int64 `json:"version"`
 	// FromLedger is the first ledger whose calls can match; zero means every ledger. It tells apart two versions that
 	// take the same types.
-	FromLedger uint32      `json:"from_ledger,omitzero"`
+	FromLedger uint32 `json:"from_ledger,omitzero"`
 	// Args lists all the function's arguments, in order.
-	Args       []Parameter `json:"args"`
+	Args []Parameter `json:"args"`
 }
 
 // Parameter is a declared argument.

@@ -41,25 +41,25 @@ const (
 
 // EntryResult is the result of a [Request] for one entry.
 type EntryResult struct {
-	ID          int64  `json:"id,string"` // the entry that was chosen
+	ID          int64  `json:"id,string"`   // the entry that was chosen
 	OperationID string `json:"operationId"` // the id of its event
-	Status      Result `json:"status"` // what was done with it
+	Status      Result `json:"status"`      // what was done with it
 
 	// These describe the entry that the event has now. They are zero if it has none.
 	NewID  int64  `json:"quarantineId,string,omitzero"` // as [Entry.ID]
-	Reason Reason `json:"reason,omitzero"` // as [Entry.Reason]
-	Detail string `json:"detail,omitzero"` // as [Entry.Detail]
-	State  State  `json:"state,omitzero"` // as [Entry.State]
+	Reason Reason `json:"reason,omitzero"`              // as [Entry.Reason]
+	Detail string `json:"detail,omitzero"`              // as [Entry.Detail]
+	State  State  `json:"state,omitzero"`               // as [Entry.State]
 }
 
 // Summary counts what a [Request] did.
 type Summary struct {
 	// Counts has the number of chosen entries with each result.
-	Counts   map[Result]int64 `json:"counts"`
+	Counts map[Result]int64 `json:"counts"`
 	// Released counts the held events that were applied because they had nothing left to wait for.
-	Released int64            `json:"released"`
+	Released int64 `json:"released"`
 	// Rebuilt names the ordered projections that were rebuilt, because they had missed a backfilled event.
-	Rebuilt  []string         `json:"rebuilt,omitempty"`
+	Rebuilt []string `json:"rebuilt,omitempty"`
 	// LeftExhausted counts the entries that are exhausted now, and need [Request.Force].
 	LeftExhausted int64 `json:"leftExhausted"`
 }

@@ -1,0 +1,17 @@
+package listener_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tidemark/tidemark/internal/query"
+	"github.com/tidemark/tidemark/internal/streams"
+	"github.com/tidemark/tidemark/listener"
+)
+
+// The public constants are literals, so that their documentation shows the values.
+func TestPublicConstantsEqualTheInternalOnes(t *testing.T) {
+	assert.Equal(t, streams.Pushed, listener.PushedStream)
+	assert.Equal(t, query.NotReached, listener.NotReached)
+}
