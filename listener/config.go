@@ -9,7 +9,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stellar/go-stellar-sdk/network"
 
-	"github.com/tidemark/tidemark/internal/streams"
 	"github.com/tidemark/tidemark/ledger"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
