@@ -1,4 +1,4 @@
-package listener_test
+package listener
 
 import (
 	"testing"
@@ -7,11 +7,10 @@ import (
 
 	"github.com/tidemark/tidemark/internal/query"
 	"github.com/tidemark/tidemark/internal/streams"
-	"github.com/tidemark/tidemark/listener"
 )
 
 // The public constants are literals, so that their documentation shows the values.
 func TestPublicConstantsEqualTheInternalOnes(t *testing.T) {
-	assert.Equal(t, streams.Pushed, listener.PushedStream)
-	assert.Equal(t, query.NotReached, listener.NotReached)
+	assert.Equal(t, streams.Pushed, PushedStream)
+	assert.Equal(t, query.NotReached, NotReached)
 }

@@ -62,9 +62,10 @@ type Transfer struct {
 	Asset     string `json:"asset"`              // what arrived: native, or CODE:ISSUER
 	Amount    Amount `json:"amount"`             // how much arrived
 
-	// SentAsset and SentAmount are what the sender spent. That differs from what arrived only in a path payment. They
-	// are empty if Horizon's record of one does not say.
-	SentAsset  string `json:"sentAsset,omitzero"`
+	// SentAsset is what the sender spent. It differs from Asset only in a path payment, and is empty
+	// if Horizon's record of one does not say.
+	SentAsset string `json:"sentAsset,omitzero"`
+	// SentAmount is how much of it was spent. It is empty in the same case.
 	SentAmount Amount `json:"sentAmount,omitzero"`
 }
 
