@@ -69,7 +69,7 @@ func (r *rig) verify() {
 		want := listener.Verified{Events: int64(h.ops), Operations: int64(h.ops)}
 		return r.timeVerify("verify against Horizon", s, want, h.flags()...)
 	})
-	r.report.note("Verify of the ledger and the projections", perSecond(alone))
+	r.report.note("Verify of the event ledger and the projections", perSecond(alone))
 	r.report.note("Verify, against Horizon too", perSecond(against))
 }
 

@@ -199,7 +199,7 @@ paths:
   /api/v1/events/quarantine/discard:
     post:
       operationId: discard
-      summary: Give up on quarantined events, which the ledger keeps; audited
+      summary: Give up on quarantined events, which the event ledger keeps; audited
       x-roles: [admin]
       requestBody: *resolve
       responses: *resolved

@@ -56,7 +56,7 @@ type StaleError struct {
 func (*StaleError) Code() Code { return CodeStale }
 
 func (e *StaleError) Error() string {
-	return fmt.Sprintf("operation %q is not in the ledger, but the cursor has passed it (at %d); "+
+	return fmt.Sprintf("operation %q is not in the event ledger, but the cursor has passed it (at %d); "+
 		"if the filter was widened or a gap accepted, admit it with %s", e.OperationID, e.Cursor, fault.Backfill)
 }
 

@@ -78,12 +78,12 @@ func TestAResetNetworkHaltsUntilTheStreamIsReset(t *testing.T) {
 			)
 			b.Chain.Grow(ledgers)
 			b.Horizon.SetChain(b.Chain)
-			wantError[*listener.HaltError](t, l.Run(t.Context()), "stream reset")
+			wantError[*listener.HaltError](t, l.Run(t.Context()), "Listener.ResetStream")
 			_, err = l.Backfill(
 				t.Context(),
 				listener.Backfill{Start: listener.Oldest, End: listener.AtLedger(9), By: byTester},
 			)
-			wantError[*listener.HaltError](t, err, "stream reset")
+			wantError[*listener.HaltError](t, err, "Listener.ResetStream")
 			b.WantExactlyOnce(testbed.Stream, old)
 
 			archive, err := l.ResetStream(t.Context(), "", byTester)

@@ -242,7 +242,7 @@ func TestAnEncodingThatWouldGarbleTextIsRefused(t *testing.T) {
 	b := newFixture(t, 1)
 	address, err := url.Parse(b.DatabaseURL)
 	b.Must(err)
-	address.RawQuery += "&client_encoding=LATIN1"
+	address.RawQuery = strings.TrimPrefix(address.RawQuery+"&client_encoding=LATIN1", "&")
 	for setting, databaseURL := range map[string]string{
 		"client_encoding": address.String(),
 		"server_encoding": pgtest.URLWith(t, "encoding 'LATIN1' locale 'C'"),

@@ -51,7 +51,7 @@ func TestAReplayReachesNoFurtherBackThanTheStreamsStart(t *testing.T) {
 	_, err := b.RunTo(b.Listener(), listener.RunOptions{Start: listener.AtLedger(20), End: listener.AtLedger(30)})
 	b.Must(err)
 	_, err = b.RunTo(b.Listener(), listener.RunOptions{Start: listener.AtLedger(19)})
-	wantError[*listener.UsageError](t, err, "backfill")
+	wantError[*listener.UsageError](t, err, "Listener.Backfill")
 
 	tally, err := b.RunTo(b.Listener(), replayAll)
 	want := ledger.Tally{Duplicate: int64(len(between(b, 20, 30))), Applied: int64(len(between(b, 31, 41)))}
@@ -103,7 +103,7 @@ func TestARenamedStreamDoesNotStart(t *testing.T) {
 	b.CatchUp(b.Listener())
 	renamed := b.Listener(onStream(func(s *listener.Stream) { s.Name = "renamed" }))
 	_, err := b.RunTo(renamed, listener.RunOptions{})
-	wantError[*listener.HaltError](t, err, `"default"`, "stream retire")
+	wantError[*listener.HaltError](t, err, `"default"`, "Listener.RetireStream")
 
 	b.Must(renamed.RetireStream(t.Context(), testbed.Stream, byTester))
 	b.CatchUp(renamed)
@@ -119,7 +119,7 @@ func TestARenameJustAfterACrashIsRefusedToo(t *testing.T) {
 	b.Exec(`insert into tidemark.heartbeats values ('the dead', now() + interval '1.4 s', '{}');
 		insert into tidemark.stream_leaders values ('default', 'the dead')`)
 	_, err := b.RunTo(renamed, listener.RunOptions{})
-	wantError[*listener.HaltError](t, err, "stream retire")
+	wantError[*listener.HaltError](t, err, "Listener.RetireStream")
 }
 
 func TestAStreamThatTheDatabaseHasLostBeginsWhereItDid(t *testing.T) {

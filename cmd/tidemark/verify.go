@@ -58,7 +58,8 @@ func (a *app) verify(ctx context.Context, l *listener.Listener, start, end liste
 			a.say("%s: %d events checked, %d operations compared with Horizon, %d mismatches",
 				name, done.Events, done.Operations, done.Findings)
 			if r.Pruned != 0 {
-				a.say("%s: the ledger is pruned up to operation %d, so only what follows was compared", name, r.Pruned)
+				a.say("%s: the event ledger is pruned up to operation %d, so only what follows was compared",
+					name, r.Pruned)
 			}
 		}
 	}

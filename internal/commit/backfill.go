@@ -26,7 +26,7 @@ func (r *Rules) CanBackfill(ctx context.Context, db postgres.DB, cursor store.Cu
 	if ok, err := store.Backfillable(ctx, db, cursor, after, through); ok || err != nil {
 		return err
 	}
-	return fault.Halt("the ledger is pruned up to operation %d, so what is missing there cannot be told; "+
+	return fault.Halt("the event ledger is pruned up to operation %d, so what is missing there cannot be told; "+
 		"begin at that token or later, or keep to an open gap as %s shows it", cursor.PrunedToken, fault.Status)
 }
 

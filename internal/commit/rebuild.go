@@ -123,7 +123,7 @@ func (t *Transaction) rebuild(
 		return done, err
 	}
 	if done.Events != done.Total {
-		return done, fault.Halt("the ledger of stream %q holds %d applied events where its feed counts %d; run %s",
+		return done, fault.Halt("the event ledger of stream %q holds %d applied events where its feed counts %d; run %s",
 			t.Cursor.Stream, done.Events, done.Total, fault.Verify)
 	}
 	return done, t.ClearRebuildDue(ctx, p.Name)

@@ -167,7 +167,7 @@ func (t *Transaction) reclassify(
 		}
 		items[i], payloads[i] = rules.Restore(&parser, events[entry.OperationID], false)
 		if items[i].Invalid != nil {
-			return nil, nil, fault.Halt("the ledger has no sound payload for operation %s; run %s",
+			return nil, nil, fault.Halt("the event ledger has no sound payload for operation %s; run %s",
 				entry.OperationID, fault.Verify)
 		}
 	}

@@ -92,7 +92,7 @@ func (r *Rules) checkJoining(ctx context.Context, db postgres.DB, p *projection.
 			"remove it, or bring it back with `start: oldest` or `start: now`", ErrOtherDefinition, r.Stream, p.Name)
 	default:
 		return fault.Usage("projection %q is new to stream %q, which has history: "+
-			"give it `start: oldest` to catch up from the ledger, or `start: now`", p.Name, r.Stream)
+			"give it `start: oldest` to catch up from the event ledger, or `start: now`", p.Name, r.Stream)
 	}
 	if err := checkRebuildable(p, stored.Cursor, stored.mayHaveRows(p)); err != nil || p.Order == projection.AnyOrder {
 		return err

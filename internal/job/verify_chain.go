@@ -13,7 +13,7 @@ import (
 
 // checkChain compares a range of the event ledger with Horizon: each must have what the other has.
 func (v *verifier) checkChain(ctx context.Context, r *source.Reader, tokens Range) error {
-	r.Rules, r.Account = &v.rules.Rules, v.rules.Account
+	r.Rules, r.Account, r.BatchSize = &v.rules.Rules, v.rules.Account, v.rules.BatchSize()
 	if tokens.After >= v.cursor.ReadThrough() && tokens.After > v.cursor.Start {
 		return fault.Usage("there is nothing to verify: the stream has only read up to ledger %d", v.cursor.Ledger)
 	}

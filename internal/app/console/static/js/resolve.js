@@ -19,7 +19,7 @@ const ACTIONS = {
   discard: {
     verb: "Discard",
     tone: "danger",
-    effect: "The ledger keeps each event, but no projection will get it, and what it holds is released. This cannot be undone.",
+    effect: "The event ledger keeps each event, but no projection will get it, and what it holds is released. This cannot be undone.",
     options: {},
   },
 };

@@ -1,7 +1,7 @@
 // Makes every character of a string visible, so that text from the chain cannot
 // hide, or reorder what stands around it.
 
-// The ledger spells a NUL or a byte that is not UTF-8 as U+FFFD and two hex digits.
+// The event ledger spells a NUL or a byte that is not UTF-8 as U+FFFD and two hex digits.
 const UNSEEN = /(\uFFFD[0-9a-f]{2}|(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
 
 function mark(unseen) {

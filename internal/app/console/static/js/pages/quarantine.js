@@ -69,7 +69,7 @@ export function quarantinePage({ signal }) {
   const filter = { state: "unresolved", ...list.filter };
   const filtered = Object.keys(list.filter).length > 0 || list.mark;
   return [
-    heading("Quarantine", "Events that are in the ledger but could not be projected, oldest first.",
+    heading("Quarantine", "Events that are in the event ledger but could not be projected, oldest first.",
       h("button.button", { type: "button", id: "refresh", onclick: reload }, "Refresh")),
     filterBar(
       streamFilter(signal),
