@@ -7,10 +7,10 @@ import (
 	"github.com/tidemark/tidemark/quarantine"
 )
 
-// task is an item within one attempt at a commit. It has its own copy of the item, so a commit changes nothing that it
-// was given, and a retry starts afresh.
+// task is an item within one attempt at a commit. Its result is kept here, so a retry starts afresh. Of the item
+// itself only the FeedPosition is set, which projections read.
 type task struct {
-	classify.Item
+	*classify.Item
 	result Result
 	entry  *quarantine.Entry // in a replay, the entry that the event had
 }
@@ -18,7 +18,7 @@ type task struct {
 func newTasks(items []*classify.Item) []*task {
 	all, tasks := make([]task, len(items)), make([]*task, len(items))
 	for i, item := range items {
-		all[i].Item, tasks[i] = *item, &all[i]
+		all[i].Item, tasks[i] = item, &all[i]
 	}
 	return tasks
 }
