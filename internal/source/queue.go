@@ -14,7 +14,7 @@ const queueSlots = 4096
 type Queue[T any] struct {
 	capacity int64
 	room     *semaphore.Weighted
-	items    chan sized[T]
+	items    chan *sized[T] // pointers, since a channel allocates all its slots at once
 }
 
 type sized[T any] struct {
@@ -24,7 +24,7 @@ type sized[T any] struct {
 
 // NewQueue returns a queue that holds capacity bytes, or one larger item.
 func NewQueue[T any](capacity int) *Queue[T] {
-	return &Queue[T]{int64(capacity), semaphore.NewWeighted(int64(capacity)), make(chan sized[T], queueSlots)}
+	return &Queue[T]{int64(capacity), semaphore.NewWeighted(int64(capacity)), make(chan *sized[T], queueSlots)}
 }
 
 // Put adds an item, and waits for room if it must.
@@ -33,7 +33,7 @@ func (q *Queue[T]) Put(ctx context.Context, item T, size int) error {
 	if q.room.Acquire(ctx, weight) != nil {
 		return context.Cause(ctx)
 	}
-	q.items <- sized[T]{item, weight}
+	q.items <- &sized[T]{item, weight}
 	return nil
 }
 
@@ -45,8 +45,11 @@ func (q *Queue[T]) Close() { close(q.items) }
 func (q *Queue[T]) Take(ctx context.Context) (item T, ok bool) {
 	select {
 	case next, ok := <-q.items:
+		if !ok {
+			return item, false
+		}
 		q.room.Release(next.size)
-		return next.item, ok
+		return next.item, true
 	case <-ctx.Done():
 		return item, false
 	}
