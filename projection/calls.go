@@ -26,15 +26,15 @@ func ContractCalls() Projection {
 }
 
 var callColumns = []postgres.Column[eventRow]{
-	postgres.Text("stream_name", func(r *eventRow) string { return r.stream }),
-	postgres.Text("operation_id", func(r *eventRow) string { return r.OperationID }),
-	postgres.Text("contract_id", func(r *eventRow) string { return r.Call.ContractID }),
-	postgres.Text("function", func(r *eventRow) string { return r.Call.Function }),
-	postgres.BigintOrNull("schema_version", func(r *eventRow) int64 { return r.Call.Version }),
-	postgres.JSONB("args", func(r *eventRow) []byte { return r.Call.ArgsJSON() }),
-	postgres.Text("source_account", func(r *eventRow) string { return r.SourceAccount }),
-	postgres.Text("transaction_hash", func(r *eventRow) string { return r.TransactionHash }),
-	postgres.Time("closed_at", func(r *eventRow) time.Time { return r.ClosedAt }),
+	postgres.Value("stream_name", func(r *eventRow) string { return r.stream }),
+	postgres.Value("operation_id", func(r *eventRow) string { return r.OperationID }),
+	postgres.Value("contract_id", func(r *eventRow) string { return r.Call.ContractID }),
+	postgres.Value("function", func(r *eventRow) string { return r.Call.Function }),
+	postgres.ValueOrNull("schema_version", func(r *eventRow) int64 { return r.Call.Version }),
+	postgres.Value("args", func(r *eventRow) []byte { return r.Call.ArgsJSON() }),
+	postgres.Value("source_account", func(r *eventRow) string { return r.SourceAccount }),
+	postgres.Value("transaction_hash", func(r *eventRow) string { return r.TransactionHash }),
+	postgres.Value("closed_at", func(r *eventRow) time.Time { return r.ClosedAt }),
 }
 
 func copyCalls(ctx context.Context, tx postgres.Tx, table string, batch Batch) error {

@@ -78,6 +78,6 @@ func stage(ctx context.Context, tx postgres.Tx, batch Batch) error {
 }
 
 var keyColumns = []postgres.Column[eventRow]{
-	postgres.Text("stream_name", func(r *eventRow) string { return r.stream }),
-	postgres.Text("operation_id", func(r *eventRow) string { return r.OperationID }),
+	postgres.Value("stream_name", func(r *eventRow) string { return r.stream }),
+	postgres.Value("operation_id", func(r *eventRow) string { return r.OperationID }),
 }

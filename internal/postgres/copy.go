@@ -2,73 +2,64 @@ package postgres
 
 import (
 	"context"
-	"encoding/binary"
-	"io"
 	"strings"
-	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
-const (
-	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-	copyTrailer = "\xff\xff"
-	copyChunk   = 60 << 10 // just under what pgconn sends at once
-)
+// Column is a column for [Copy]: its name, and the way to get its value from a row of type T.
+type Column[T any] struct {
+	name  string
+	value func(*T) any
+}
 
-// Copy adds rows to a table with COPY, and does nothing if there are none. It encodes them while Postgres takes the
-// earlier ones.
+// Value is a column of any type that pgx can encode V as. A nil slice is null.
+func Value[T, V any](name string, value func(*T) V) Column[T] {
+	return Column[T]{name, func(row *T) any { return value(row) }}
+}
+
+// ValueOrNull is a column that is null where the value is zero or empty.
+func ValueOrNull[T any, V comparable](name string, value func(*T) V) Column[T] {
+	var zero V
+	return Column[T]{name, func(row *T) any {
+		if v := value(row); v != zero {
+			return v
+		}
+		return nil
+	}}
+}
+
+// Numeric is a numeric column whose value is decimal text. It is null for the empty text.
+func Numeric[T any](name string, value func(*T) string) Column[T] {
+	return Column[T]{name, func(row *T) any {
+		var number pgtype.Numeric
+		if text := value(row); text != "" && number.Scan(text) != nil {
+			return text // pgx refuses it, and says why
+		}
+		return number
+	}}
+}
+
+// Copy adds rows to a table with COPY, and does nothing if there are none. The table is named as in this package's
+// other SQL, such as "tidemark.transfers".
 func Copy[T any](ctx context.Context, tx Tx, table string, columns []Column[T], rows []T) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	names := make([]string, len(columns))
+	target := pgx.Identifier(strings.Split(table, "."))
+	if target[0] == writtenSchema {
+		target[0] = tx.Schema()
+	}
+	names, values := make([]string, len(columns)), make([]any, len(columns))
 	for i, column := range columns {
 		names[i] = column.name
 	}
-	source := &copySource[T]{rows: rows, columns: columns, buffer: []byte(copyHeader)}
-	defer source.close()
-	statement := "copy " + table + " (" + strings.Join(names, ", ") + ") from stdin (format binary)"
-	_, err := tx.Pgx.Conn().PgConn().CopyFrom(ctx, source, tx.SQL(statement))
+	_, err := tx.Pgx.CopyFrom(ctx, target, names, pgx.CopyFromSlice(len(rows), func(row int) ([]any, error) {
+		for i, column := range columns {
+			values[i] = column.value(&rows[row])
+		}
+		return values, nil
+	}))
 	return err
-}
-
-// copySource reads as rows in the binary format of COPY.
-type copySource[T any] struct {
-	mu      sync.Mutex // after an error, pgconn's goroutine may still be reading
-	rows    []T        // not encoded yet
-	columns []Column[T]
-	buffer  []byte
-	unread  []byte
-}
-
-func (s *copySource[T]) fill() {
-	for ; len(s.rows) > 0 && len(s.buffer) < copyChunk; s.rows = s.rows[1:] {
-		s.buffer = binary.BigEndian.AppendUint16(s.buffer, uint16(len(s.columns)))
-		for _, column := range s.columns {
-			s.buffer = column.encode(s.buffer, &s.rows[0])
-		}
-	}
-	if len(s.rows) == 0 {
-		s.buffer = append(s.buffer, copyTrailer...)
-	}
-	s.unread, s.buffer = s.buffer, s.buffer[:0]
-}
-
-func (s *copySource[T]) Read(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.unread) == 0 {
-		if len(s.rows) == 0 {
-			return 0, io.EOF
-		}
-		s.fill()
-	}
-	n := copy(p, s.unread)
-	s.unread = s.unread[n:]
-	return n, nil
-}
-
-func (s *copySource[T]) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.rows, s.unread = nil, nil
 }

@@ -33,9 +33,9 @@ func TestCopiedValuesAreThoseThatPostgresParses(t *testing.T) {
 		}
 		must(t, Copy(t.Context(), tx, "copied", []Column[row]{
 			Numeric("n", func(r *row) string { return r.number }),
-			Text("n_text", func(r *row) string { return r.number }),
-			Time("at", func(r *row) time.Time { return r.at }),
-			Text("at_text", func(r *row) string { return r.at.Format(time.RFC3339) }),
+			Value("n_text", func(r *row) string { return r.number }),
+			Value("at", func(r *row) time.Time { return r.at }),
+			Value("at_text", func(r *row) string { return r.at.Format(time.RFC3339) }),
 		}, rows))
 		var agreeing int
 		const query = `select count(*) from copied where n::text = n_text::numeric::text and at = at_text::timestamptz`

@@ -50,17 +50,17 @@ func (s *LockedStream) AppendToFeed(r *Row) {
 }
 
 var eventColumns = []postgres.Column[Row]{
-	postgres.Text("stream_name", func(r *Row) string { return r.stream }),
-	postgres.Text("operation_id", func(r *Row) string { return r.OperationID }),
-	postgres.Bigint("paging_token", func(r *Row) int64 { return r.PagingToken }),
-	postgres.Bigint("schema_version", func(r *Row) int64 { return r.SchemaVersion }),
-	postgres.BigintOrNull("feed_position", func(r *Row) int64 { return r.FeedPosition }),
-	postgres.BigintOrNull("feed_digest", func(r *Row) int64 { return r.feedDigest }),
-	postgres.Text("type", func(r *Row) string { return r.Type }),
-	postgres.Text("status", func(r *Row) string { return r.Status }),
-	postgres.TextOrNull("contract_id", func(r *Row) string { return r.ContractID }),
-	postgres.Bytes("fingerprint", func(r *Row) []byte { return r.Fingerprint[:] }),
-	postgres.Bytes("payload", func(r *Row) []byte { return r.Payload }),
+	postgres.Value("stream_name", func(r *Row) string { return r.stream }),
+	postgres.Value("operation_id", func(r *Row) string { return r.OperationID }),
+	postgres.Value("paging_token", func(r *Row) int64 { return r.PagingToken }),
+	postgres.Value("schema_version", func(r *Row) int64 { return r.SchemaVersion }),
+	postgres.ValueOrNull("feed_position", func(r *Row) int64 { return r.FeedPosition }),
+	postgres.ValueOrNull("feed_digest", func(r *Row) int64 { return r.feedDigest }),
+	postgres.Value("type", func(r *Row) string { return r.Type }),
+	postgres.Value("status", func(r *Row) string { return r.Status }),
+	postgres.ValueOrNull("contract_id", func(r *Row) string { return r.ContractID }),
+	postgres.Value("fingerprint", func(r *Row) []byte { return r.Fingerprint[:] }),
+	postgres.Value("payload", func(r *Row) []byte { return r.Payload }),
 }
 
 // Insert stores new events. The primary key refuses one that is stored already.

@@ -51,20 +51,20 @@ func Add(ctx context.Context, locked *store.LockedStream, entries []*quarantine.
 }
 
 var entryColumns = []postgres.Column[quarantine.Entry]{
-	postgres.Bigint("id", func(e *quarantine.Entry) int64 { return e.ID }),
-	postgres.Text("stream_name", func(e *quarantine.Entry) string { return e.Stream }),
-	postgres.Text("operation_id", func(e *quarantine.Entry) string { return e.OperationID }),
-	postgres.Bigint("paging_token", func(e *quarantine.Entry) int64 { return e.PagingToken }),
-	postgres.Text("type", func(e *quarantine.Entry) string { return e.Type }),
-	postgres.TextOrNull("contract_id", func(e *quarantine.Entry) string { return e.ContractID }),
-	postgres.Text("order_key", func(e *quarantine.Entry) string { return e.Key }),
-	postgres.Text("reason", func(e *quarantine.Entry) string { return string(e.Reason) }),
-	postgres.Text("detail", func(e *quarantine.Entry) string { return e.Detail }),
-	postgres.Text("state", func(e *quarantine.Entry) string { return string(e.State) }),
-	postgres.Int("attempts", func(e *quarantine.Entry) int { return e.Attempts }),
-	postgres.BigintOrNull("blocked_by", func(e *quarantine.Entry) int64 { return e.BlockedBy }),
-	postgres.Bool("backfilled", func(e *quarantine.Entry) bool { return e.Backfilled }),
-	postgres.Time("created_at", func(e *quarantine.Entry) time.Time { return e.CreatedAt }),
+	postgres.Value("id", func(e *quarantine.Entry) int64 { return e.ID }),
+	postgres.Value("stream_name", func(e *quarantine.Entry) string { return e.Stream }),
+	postgres.Value("operation_id", func(e *quarantine.Entry) string { return e.OperationID }),
+	postgres.Value("paging_token", func(e *quarantine.Entry) int64 { return e.PagingToken }),
+	postgres.Value("type", func(e *quarantine.Entry) string { return e.Type }),
+	postgres.ValueOrNull("contract_id", func(e *quarantine.Entry) string { return e.ContractID }),
+	postgres.Value("order_key", func(e *quarantine.Entry) string { return e.Key }),
+	postgres.Value("reason", func(e *quarantine.Entry) string { return string(e.Reason) }),
+	postgres.Value("detail", func(e *quarantine.Entry) string { return e.Detail }),
+	postgres.Value("state", func(e *quarantine.Entry) string { return string(e.State) }),
+	postgres.Value("attempts", func(e *quarantine.Entry) int { return e.Attempts }),
+	postgres.ValueOrNull("blocked_by", func(e *quarantine.Entry) int64 { return e.BlockedBy }),
+	postgres.Value("backfilled", func(e *quarantine.Entry) bool { return e.Backfilled }),
+	postgres.Value("created_at", func(e *quarantine.Entry) time.Time { return e.CreatedAt }),
 }
 
 // storable makes a detail short, free of seeds, and valid as Postgres text.
