@@ -123,8 +123,8 @@ func (t *Transaction) rebuild(
 		return done, err
 	}
 	if done.Events != done.Total {
-		return done, fault.Halt("the event ledger of stream %q holds %d applied events where its feed counts %d; run %s",
-			t.Cursor.Stream, done.Events, done.Total, fault.Verify)
+		return done, fault.Halt("the event ledger of stream %q holds %d applied events where its feed counts %d; "+
+			"run %s", t.Cursor.Stream, done.Events, done.Total, fault.Verify)
 	}
 	return done, t.ClearRebuildDue(ctx, p.Name)
 }
