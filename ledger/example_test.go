@@ -70,3 +70,27 @@ func ExampleDeduplicator() {
 	// rejected EVENT_ID_CONFLICT
 	// rejected STALE_INGESTION_EVENT
 }
+
+// A rejection comes with an error, and is kept only if the transaction commits.
+func ExampleClaim_rejected() {
+	ctx := context.Background()
+	conn, err := pgx.Connect(ctx, os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	changed, err := ledger.NewEvent("7", 7, "invoice", []byte(`{"customer":"Acme","total":99}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		outcome, err := ledger.Claim(ctx, ledger.InTx(tx, ledger.DefaultSchema), "invoices", changed)
+		if outcome == ledger.Rejected {
+			log.Print(err) // it names the fields that differ
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+}

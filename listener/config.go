@@ -94,11 +94,13 @@ type Stream struct {
 	KnownVersions []int64
 
 	// Projections write each event's effects. If it is nil, they are [projection.Transfers] and
-	// [projection.ContractCalls]. For none, give an empty slice.
+	// [projection.ContractCalls]. A list replaces those, so name them in it to keep them. For none, give an
+	// empty slice.
 	Projections []projection.Projection
 	// Webhooks are sent each applied event after its commit.
 	Webhooks []Webhook
-	// Retention is how long applied events stay in the event ledger; see [Listener.Prune]. Zero keeps them for ever.
+	// Retention is how long applied events stay in the event ledger; zero is for ever. Once any is pruned, the
+	// stream's projections cannot be rebuilt. See [Listener.Prune].
 	Retention time.Duration
 }
 

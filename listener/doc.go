@@ -22,8 +22,9 @@
 //
 // # The methods of a Listener
 //
-//   - To run the streams: [Listener.Run] and [Listener.RunWith]. To prepare: [Listener.Check] and [Listener.Migrate].
-//   - To take in events of your own: [Listener.Push].
+//   - To run the streams: [Listener.Run] and [Listener.RunWith].
+//   - To prepare: [Listener.Check], [Listener.Migrate] and [Listener.CheckSchema]. To finish: [Listener.Close].
+//   - To take in events of your own: [Listener.Push]. To add to the audit log: [Listener.Audit].
 //   - To read: [Listener.Feed], [Listener.History], [Listener.Find], [Listener.Rejections] and [Listener.AuditLog].
 //   - To monitor: [Listener.Status], [Listener.Reports], [Listener.Ready], [Listener.Alive] and [Listener.Collector].
 //   - For the quarantine: [Listener.Quarantine], [Listener.Entry], [Listener.Replay] and [Listener.Discard].
@@ -42,6 +43,9 @@
 //
 // Any number of processes may run the same configuration. One at a time leads each stream, and another takes over if it
 // dies. They agree on that through Postgres.
+//
+// A stream's filter, contracts, known versions and projections are its definition. That is stored in the database,
+// and a process with another one cannot write to the stream until it has taken the stream over.
 //
 // The pool needs at least four connections, and twenty serve any number of streams. At most four fifths of them are
 // used to write at once.

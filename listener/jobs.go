@@ -117,7 +117,8 @@ type Rebuilt struct {
 }
 
 // Rebuild resets a projection and fills it from the event ledger, under this configuration's contract declarations.
-// Readers see the old rows until it commits, the stream waits for it, and no subscriber is told. Progress may be nil.
+// Readers see the old rows until it commits, the stream waits for it, and neither OnEvent nor the feed hears of
+// it. It needs the projection's Reset, and a stream that was never pruned. Progress may be nil.
 func (l *Listener) Rebuild(
 	ctx context.Context, stream, projection string, by ledger.Intent, progress func(Rebuilt),
 ) (Rebuilt, error) {
@@ -143,7 +144,8 @@ type Pruned struct {
 }
 
 // Prune deletes from the event ledger the events that were applied longer ago than age, and that every feed reader has
-// been given. Projections keep their rows. A dry run only counts, and needs no reason.
+// been given. Projections keep their rows, but can never be rebuilt afterwards. A dry run only counts, and needs no
+// reason.
 func (l *Listener) Prune(
 	ctx context.Context, stream string, age time.Duration, by ledger.Intent, dryRun bool,
 ) (Pruned, error) {

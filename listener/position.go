@@ -7,9 +7,9 @@ import "github.com/tidemark/tidemark/internal/source"
 type Position struct{ at source.Position }
 
 var (
-	// Oldest is the oldest ledger that any of a stream's endpoints has.
+	// Oldest is the [Position] of the oldest ledger that any of a stream's endpoints has.
 	Oldest = oldest
-	// Now is the end of the newest ledger. As a start, it is the next ledger to close.
+	// Now is the [Position] at the end of the newest ledger. As a start, it is the next ledger to close.
 	Now = now
 )
 

@@ -23,7 +23,8 @@ func (l *Listener) Quarantine(
 
 // Replay tries again to apply quarantined events, in chain order and under this listener's configuration. An event that
 // still fails gets a new entry. It works in batches, each of which commits with its own row in the audit log, so after
-// an error some entries may be resolved already.
+// an error some entries may be resolved already. It then applies the events that the entries held, and rebuilds any
+// ordered projection that has missed a backfilled event, which can take long.
 func (l *Listener) Replay(ctx context.Context, r quarantine.Request) (done quarantine.Summary, err error) {
 	r.By, err = l.intent(r.By, r.DryRun)
 	if err != nil {

@@ -35,6 +35,7 @@ type FeedEvent struct {
 // Feed returns up to limit of a stream's applied events, in commit order. It begins after the event whose ResumeToken
 // is after, or at the oldest if after is empty. If there are none, it waits for some for at most wait, and then returns
 // none. A token that no longer stands for its event, as after pruning or a restore, is refused with a [*PositionError].
+// Give a limit of at least 1. Large events end the page early, at 16 MiB.
 func (l *Listener) Feed(ctx context.Context, stream, after string, limit int, wait time.Duration) ([]FeedEvent, error) {
 	s, err := l.streams.Any(stream)
 	if err != nil {
@@ -46,7 +47,7 @@ func (l *Listener) Feed(ctx context.Context, stream, after string, limit int, wa
 
 // History returns up to limit of a contract's applied pushed events in order of
 // sequence, after the given one, or from the first for nil. Large events end the
-// page early, at 16 MiB.
+// page early, at 16 MiB. A limit of 0 returns none.
 func (l *Listener) History(
 	ctx context.Context, contractID string, after *ledger.Event, limit int,
 ) ([]ledger.Record, error) {

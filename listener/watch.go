@@ -38,7 +38,7 @@ func (l *Listener) changeWatchList(ctx context.Context, stream string, addresses
 }
 
 // Watched returns up to limit of a stream's watched accounts, sorted. For the first page after is empty, and for each
-// later one it is the last account of the page before.
+// later one it is the last account of the page before. A limit of 0 returns none.
 func (l *Listener) Watched(ctx context.Context, stream, after string, limit int) ([]string, error) {
 	s, err := l.streams.Any(stream)
 	if err != nil {

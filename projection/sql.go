@@ -17,12 +17,14 @@ import (
 // SQL returns a projection that runs the statements in apply once for each batch. They read the batch from these
 // temporary relations, and must not end the transaction:
 //
-//   - new_events, with the main columns of horizon_events;
+//   - new_events, with stream_name, operation_id, paging_token, type, schema_version, status, fingerprint, payload
+//     and feed_position;
 //   - new_transfers, with the columns of transfers;
 //   - new_contract_calls, with the columns of contract_calls.
 //
 // The statements in reset undo all that apply has done, for a rebuild. If reset is empty, the projection cannot be
-// rebuilt. The text of apply is the projection's Version.
+// rebuilt. The text of apply is the projection's Version. Reset is given no batch, so if several streams write the same
+// table, it must name its own stream.
 func SQL(name string, order Order, apply, reset string) Projection {
 	p := Projection{Name: name, Order: order, Version: strings.TrimSpace(apply)}
 	p.Apply = func(ctx context.Context, tx pgx.Tx, batch Batch) error {

@@ -40,8 +40,10 @@ type Declaration struct {
 type Parameter struct {
 	// Name is the name by which projections find the argument. It has only letters, digits and underscores.
 	Name string `json:"name"`
-	// Type is a kind of ScVal, such as address, i128, symbol or vec. It may also be option<kind>, which matches that
-	// kind or void, or any, which matches everything.
+	// Type is a kind of ScVal, which is one of bool, void, error, u32, i32, u64, i64, timepoint, duration, u128, i128,
+	// u256, i256, bytes, string, symbol, vec, map, address, contract_instance, ledger_key_contract_instance,
+	// ledger_key_nonce and executable_tag. It may also be option<kind>, which matches that kind or void, or any, which
+	// matches everything.
 	Type string `json:"type"`
 }
 
@@ -71,7 +73,7 @@ func (d *Declaration) takes(argTypes []string) bool {
 var word = regexp.MustCompile(`^\w+$`)
 
 // Validate checks the contract's address and declarations, and that no call could match two of them equally well.
-// Kinds lists the types that an argument may have. The listener does this for each contract in its configuration.
+// Kinds lists the types that a [Parameter] may have. The listener does this for each contract in its configuration.
 func (c *Contract) Validate(kinds []string) error {
 	if !strkey.IsValidContractAddress(c.ID) {
 		return fmt.Errorf("id: %q is no contract address (C…)", redact.Scrub(c.ID))

@@ -1,7 +1,7 @@
 // Package quarantine decides which events a deployment can apply, and describes those that it cannot.
 //
 // An event goes into quarantine when its version is unknown, when it cannot be decoded, or when it makes a projection
-// fail. It is stored whole in the event ledger, but reaches no projection and no subscriber, and the stream goes on.
+// fail. It is stored whole in the event ledger, but reaches no projection and no feed, and the stream goes on.
 // An [Entry] points to it and gives the [Reason].
 //
 // # Classifying

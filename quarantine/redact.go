@@ -10,7 +10,7 @@ import (
 type Redactor struct{ rules redact.Redactor }
 
 // NewRedactor returns a redactor for the usual names of secrets, such as password, api_key, access_token and mnemonic,
-// and for more names of the caller's. The manual's page on configuration lists the usual ones.
+// and for more names of the caller's. docs/configuration.md in the repository lists the usual ones.
 //
 // A name matches a key that is the name or whose last words are, in any letter case and with any separators: api_key
 // matches apiKey and stripeApiKey, but not capi_key.

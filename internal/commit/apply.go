@@ -144,8 +144,8 @@ func (a *application) apply(ctx context.Context, tasks []*task) (err error) {
 	return nil
 }
 
-// fail quarantines a task for a cause of its own, and makes it hold the events behind it. A replay that fails counts as
-// an attempt, unless the event had only been held.
+// fail quarantines a task for a cause of its own. If a projection is ordered, later events with its key then wait. A
+// replay that fails counts as an attempt, unless the event had only been held, and the last attempt exhausts the entry.
 func (a *application) fail(task *task, cause quarantine.Cause) {
 	entry := a.newEntry(task, cause)
 	if a.replay && task.entry.Reason != quarantine.Held {

@@ -41,7 +41,7 @@ func (w *Writer) replay(ctx context.Context, ids []int64, how replayOptions) (al
 		began := time.Now()
 		err := w.Do(ctx, func(ctx context.Context, t *Transaction) (err error) {
 			taken = w.batchLimit.take(len(ids))
-			if results, report, err = t.replay(ctx, ids[:taken], how); err != nil {
+			if results, report, err = t.replayBatch(ctx, ids[:taken], how); err != nil {
 				return err
 			}
 			return t.auditOrRollBack(ctx, how, results)
@@ -57,8 +57,8 @@ func (w *Writer) replay(ctx context.Context, ids []int64, how replayOptions) (al
 	return all, nil
 }
 
-// replay does the work of one transaction.
-func (t *Transaction) replay(
+// replayBatch does the work of one transaction.
+func (t *Transaction) replayBatch(
 	ctx context.Context, ids []int64, how replayOptions,
 ) ([]quarantine.EntryResult, Report, error) {
 	open, skipped, err := t.readEntries(ctx, ids, how.Force)

@@ -86,7 +86,7 @@ func (f Filter) Narrows(old Filter) (ways []string) {
 // WatchList returns which of some addresses are on a stream's watch list.
 type WatchList func(ctx context.Context, addresses []string) (map[string]bool, error)
 
-// Match says whether an operation passes a filter.
+// Match says whether an operation passes a filter, and whether it does so only through a watched issuer.
 type Match int
 
 // The matches.

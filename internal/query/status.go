@@ -124,7 +124,8 @@ func (o *OperationStatus) recallPruned(ctx context.Context, db postgres.DB) erro
 	return err
 }
 
-// explainAbsence says why an operation is not in the event ledger, as far as its rejections and the cursor can tell.
+// explainAbsence sets the Status and Note of an operation that is not in the event ledger. It sets neither if the
+// operation was never rejected and the cursor cannot tell.
 func (o *OperationStatus) explainAbsence(cursor store.Cursor) {
 	token, err := strconv.ParseInt(o.OperationID, 10, 64)
 	switch {

@@ -95,8 +95,7 @@ func (r *Reader) End(ctx context.Context, p Position) (int64, error) {
 	return start, err
 }
 
-// Precedes reports whether an end lies before a start, as far as that can be
-// told without asking a source.
+// Precedes reports whether p, taken as a range's end, lies before start. It is false if only a source could tell.
 func (p Position) Precedes(start Position) bool {
 	end, after := p.token, start.token
 	if p.ledger > 0 {

@@ -23,7 +23,7 @@ type Text struct {
 }
 
 // Filter returns the filter that t describes. An unknown reason or state is
-// passed on, for [quarantine.Filter.Validate] to refuse.
+// passed on, for the listener to refuse.
 func (t Text) Filter() quarantine.Filter {
 	return quarantine.Filter{
 		Stream:     t.Stream,

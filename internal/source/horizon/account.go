@@ -132,7 +132,8 @@ func (s *hostSession) readFeed(ctx context.Context, through int64) error {
 	return nil
 }
 
-// nextFeedPage returns a page that ends past the stream's last operation.
+// nextFeedPage returns the next operations that Horizon lists for the account, after the bookmark and without the
+// anchor. It fails with [source.ErrLagging] if there are none.
 func (s *hostSession) nextFeedPage(ctx context.Context, pager *pager) ([]record, error) {
 	anchor, after := s.At.Anchor, s.At.Token
 	anchored := anchor.Token != 0 && anchor.Token == s.anchorInFeed && chain.LedgerOf(anchor.Token) >= s.Root.Oldest

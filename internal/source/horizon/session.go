@@ -7,7 +7,8 @@
 //
 // To follow a read, begin at Read in this file. verify.go checks the host against the stream's bookmark. ledgers.go and
 // proof.go list the ledgers and check their hashes. spans.go cuts them into spans, which span.go reads side by side and
-// page.go checks page by page. A stream of one account takes another path, in account.go and feed.go.
+// page.go checks page by page. operations.go makes the chunks, transactions.go adds the memos, and follow.go follows
+// new ledgers. A stream of one account takes another path, in account.go and feed.go.
 package horizon
 
 import (
