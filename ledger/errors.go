@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/fault"
+	"github.com/tidemark/tidemark/internal/store"
 )
 
 // Code names the cause of a rejection.
@@ -69,3 +70,8 @@ type InvalidError struct {
 func (*InvalidError) Code() Code { return CodeInvalid }
 
 func (e *InvalidError) Error() string { return e.Detail }
+
+// ErrNoStream reports a stream that is not in the database. A listener's methods return it.
+var ErrNoStream = errNoStream
+
+var errNoStream = store.ErrNoStream

@@ -119,13 +119,13 @@ type Endpoint struct {
 // cannot be read is always kept, and quarantined.
 type Filter struct {
 	// Types are Horizon's names of operation types, such as payment.
-	Types []string `yaml:"types"`
+	Types []string `json:"types,omitempty" yaml:"types"`
 	// Assets are "native" or CODE:ISSUER. One must be moved, paid with, offered, trusted, pooled or made claimable.
-	Assets []string `yaml:"assets"`
+	Assets []string `json:"assets,omitempty" yaml:"assets"`
 	// Contracts are C addresses. One must be called, or send or receive an asset.
-	Contracts []string `yaml:"contracts"`
+	Contracts []string `json:"contracts,omitempty" yaml:"contracts"`
 	// WatchedAccounts keeps only operations with a party on the stream's watch list. See [Listener.Watch].
-	WatchedAccounts bool `yaml:"watched_accounts"`
+	WatchedAccounts bool `json:"watched_accounts,omitzero" yaml:"watched_accounts"`
 }
 
 // Webhook is sent each applied event at least once, in order, signed as Standard Webhooks describes.

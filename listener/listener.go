@@ -121,6 +121,9 @@ func (l *Listener) intent(by ledger.Intent, optional bool) (ledger.Intent, error
 
 // convertAll converts each value of a list between its public type and its internal one.
 func convertAll[From, To any](list []From, convert func(From) To) (converted []To) {
+	if list != nil { // an empty list stays one, as JSON shows
+		converted = make([]To, 0, len(list))
+	}
 	for _, value := range list {
 		converted = append(converted, convert(value))
 	}
