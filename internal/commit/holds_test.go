@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/classify"
 	"github.com/tidemark/tidemark/internal/store/worklist"
 	"github.com/tidemark/tidemark/projection"
 	"github.com/tidemark/tidemark/quarantine"
@@ -15,7 +16,7 @@ import (
 func randomTasks(random *rand.Rand) []*task {
 	tasks := make([]*task, 1+random.IntN(30))
 	for i := range tasks {
-		tasks[i] = new(task)
+		tasks[i] = &task{Item: new(classify.Item)}
 		tasks[i].PagingToken, tasks[i].SourceAccount = int64(2*i+2), randomKey(random)
 	}
 	return tasks
