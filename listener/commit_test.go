@@ -221,10 +221,10 @@ func throughProxy(b *testbed.Fixture) (*wire.Proxy, *testbed.Fixture) {
 func TestAFailureAtAnyWriteCostsOnlyARetry(t *testing.T) {
 	writes := []string{
 		"insert into tidemark.event_rejections",
-		"copy tidemark.horizon_events",
-		"copy tidemark.transfers",
-		"copy tidemark.contract_calls",
-		"copy tidemark.event_quarantine",
+		`copy "tidemark"."horizon_events"`,
+		`copy "tidemark"."transfers"`,
+		`copy "tidemark"."contract_calls"`,
+		`copy "tidemark"."event_quarantine"`,
 		"with moved as",
 		"update tidemark.horizon_cursors",
 		"commit",
@@ -271,7 +271,7 @@ func TestAConnectionThatOnlyTheClientHasLostDoesNotKeepTheLock(t *testing.T) {
 	proxy.SetHook(
 		wire.Once(
 			wire.Stall,
-			func(m wire.Message) bool { return strings.HasPrefix(m.SQL(), "copy tidemark.transfers") },
+			func(m wire.Message) bool { return strings.HasPrefix(m.SQL(), `copy "tidemark"."transfers"`) },
 		),
 	)
 	proxied.CatchUp(proxied.Listener(hasty))
@@ -312,7 +312,7 @@ func TestTheListenerOutlivesACrashAndARestoreOfPostgres(t *testing.T) {
 	proxy, proxied := throughProxy(b)
 	crashed := make(chan struct{})
 	proxy.SetHook(wire.Once(wire.Pass, func(m wire.Message) bool {
-		if !strings.HasPrefix(m.SQL(), "copy tidemark.transfers") { // the events are written by now
+		if !strings.HasPrefix(m.SQL(), `copy "tidemark"."transfers"`) { // the events are written by now
 			return false
 		}
 		select {

@@ -129,7 +129,7 @@ func TestAReplayAfterWideningPointsToBackfill(t *testing.T) {
 	if tally, err := b.RunTo(l, replayAll); tally.Stale != 2 {
 		t.Errorf("got %+v, %v", tally, err)
 	}
-	b.WantRows(`select count(*) from tidemark.event_rejections where detail like '%tidemark backfill%'`, "2")
+	b.WantRows(`select count(*) from tidemark.event_rejections where detail like '%Listener.Backfill%'`, "2")
 
 	cursor := b.Rows(`select paging_token from tidemark.horizon_cursors`)
 	for _, dryRun := range []bool{true, false} {

@@ -76,7 +76,7 @@ func TestABackfillOfAnAccountThatIsNotWatchedFails(t *testing.T) {
 		By:       byTester,
 	}
 	_, err := l.Backfill(t.Context(), backfill)
-	wantError[*listener.UsageError](t, err, backfill.Accounts[1], "watch add")
+	wantError[*listener.UsageError](t, err, backfill.Accounts[1], "Listener.Watch")
 
 	if done, err := watchingOnly(b, bob).Backfill(t.Context(), backfill); done.Applied != 1 {
 		t.Errorf("with its G address watched: %+v, %v", done, err)
