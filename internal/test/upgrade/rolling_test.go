@@ -137,7 +137,7 @@ func TestADaemonThatCannotReachHorizonLeavesTheReleaseRunning(t *testing.T) {
 	forbidden := f.Serve(
 		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }),
 	)
-	f.configure(`streams: [{name: default, horizon: "` + forbidden + `"}]`)
+	f.configure(strings.ReplaceAll(oneStream(), "HORIZON", forbidden))
 	blind := f.Spawn("run", "--config", f.config, "--listen", "127.0.0.1:0")
 	f.Await(
 		"the new daemon to say why it waits",
